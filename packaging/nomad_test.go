@@ -133,7 +133,8 @@ func (c cluster) awaitLeader(program string, holds func(*status.Group) bool) (le
 		for _, alloc := range allocs {
 			var report status.Report
 			out, _ := c.nomad("alloc", "exec", "-i=false", alloc.ID, program, "status", "--json")
-			switch said = append(said, out...); {
+			said = append(said, out...)
+			switch {
 			case json.Unmarshal(out, &report) != nil || report.Leader == "":
 			case report.Standby:
 				following++

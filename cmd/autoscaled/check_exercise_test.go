@@ -145,7 +145,8 @@ func TestANodeThatJoinsAnExerciseIsDrainedFirstAndPurged(t *testing.T) {
 				err = errors.Join(err, errors.New(alloc.Name+" still runs, or was stopped"))
 			}
 		}
-		if joined.Kill(); err != nil {
+		joined.Kill()
+		if err != nil {
 			t.Errorf("at the delete: %v", err)
 		}
 	}})

@@ -71,7 +71,8 @@ func readAdvice(cmd *cobra.Command, group string) *status.Advice {
 func readUsage(ctx context.Context, in *rightsize.Input) error {
 	const publish = "publish_allocation_metrics and prometheus_metrics in their telemetry block"
 	settings := in.Config.Prometheus
-	switch settings.Address = cmp.Or(settings.Address, settings.UnusedAddress); {
+	settings.Address = cmp.Or(settings.Address, settings.UnusedAddress)
+	switch {
 	case !in.Config.ReadsNomad():
 		return errors.New("it is about Nomad's tasks, and no group or job of the configuration uses Nomad")
 	case settings.Address == "":

@@ -53,7 +53,8 @@ func (s *site) interruptAt(words string, args ...string) {
 	var printed strings.Builder
 	interrupt := sync.OnceValue(func() error { return cmd.Process.Signal(os.Interrupt) })
 	for lines := bufio.NewScanner(out); lines.Scan(); {
-		if printed.WriteString(lines.Text() + "\n"); strings.Contains(lines.Text(), words) {
+		printed.WriteString(lines.Text() + "\n")
+		if strings.Contains(lines.Text(), words) {
 			rig.Must(s.t, interrupt())
 		}
 	}
@@ -151,7 +152,8 @@ func TestDestroyDrainsFirstAndLosesNoWork(t *testing.T) {
 				err = errors.Join(err, errors.New(alloc.Name+" still runs"))
 			}
 		}
-		if old.Kill(); err != nil {
+		old.Kill()
+		if err != nil {
 			t.Errorf("at the delete: %v", err)
 		}
 	}})

@@ -14,7 +14,8 @@ const broken, mended = "\nforged\tcell", " forged cell"
 
 func wantWholeLines(t *testing.T, out string, patterns ...string) {
 	t.Helper()
-	if wantMatch(t, out, patterns...); strings.Contains(out, "\nforged") || strings.Contains(out, "\t") {
+	wantMatch(t, out, patterns...)
+	if strings.Contains(out, "\nforged") || strings.Contains(out, "\t") {
 		t.Errorf("a name breaks a line:\n%s", out)
 	}
 }

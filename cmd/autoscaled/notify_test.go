@@ -49,7 +49,8 @@ func (s *site) withHook(name, keys string, faults ...http.HandlerFunc) *hook {
 func (h *hook) take(body string) (fault http.HandlerFunc) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.tries++; h.tries <= len(h.faults) {
+	h.tries++
+	if h.tries <= len(h.faults) {
 		return h.faults[h.tries-1]
 	}
 	h.bodies = append(h.bodies, body)
@@ -172,7 +173,8 @@ func TestADryRunAndAStandbySendNothing(t *testing.T) {
 		s.edit("min = 1", "mni = 1")
 		daemon.signal(syscall.SIGHUP)
 		daemon.awaitLog("kind=problem")
-		if daemon.stop(); ops.taken() != "" { // a stop sends all that is queued
+		daemon.stop()
+		if ops.taken() != "" { // a stop sends all that is queued
 			t.Errorf("a %s sent %s", name, ops.taken())
 		}
 	}

@@ -80,13 +80,15 @@ type sized struct {
 func findSized(cfg *config.Config, name string) (sized, error) {
 	var names []string
 	for _, group := range cfg.Groups {
-		if names = append(names, group.Name); group.Name == name {
+		names = append(names, group.Name)
+		if group.Name == name {
 			return sized{"group", name, largestSize, group.Policies}, nil
 		}
 	}
 	table, prefixed := strings.CutPrefix(name, status.JobPrefix)
 	for _, job := range cfg.Jobs.Named {
-		if names = append(names, status.JobPrefix+job.Name); job.Name == table {
+		names = append(names, status.JobPrefix+job.Name)
+		if job.Name == table {
 			return sized{"job", status.JobPrefix + table, config.MaxCount, job.Policies}, nil
 		}
 	}

@@ -139,7 +139,8 @@ func (s *site) awaitReport(holds func(*status.Report) bool) *status.Report {
 	var report *status.Report
 	rig.Eventually(s.t, func() error {
 		out, _ := s.command("status", "--json").CombinedOutput()
-		if report = new(status.Report); json.Unmarshal(out, report) != nil || !holds(report) {
+		report = new(status.Report)
+		if json.Unmarshal(out, report) != nil || !holds(report) {
 			return fmt.Errorf("the status is still %s", out)
 		}
 		return nil
@@ -161,7 +162,8 @@ func (s *site) awaitPage(path, pattern string) (body string) {
 	s.t.Helper()
 	rig.Eventually(s.t, func() error {
 		code, page, err := fetch(s.t, "http://"+s.address+path)
-		if body = page; err != nil {
+		body = page
+		if err != nil {
 			return err
 		}
 		return matches(fmt.Sprint(code, " ", page), pattern)

@@ -92,7 +92,8 @@ func (a Adoption) classify(found, ours []fleet.Server, nodes []*fleet.Node) []Ca
 		c := Candidate{Server: server, Ours: a.has(server)}
 		var noNode string
 		if a.Group.Nomad.Enabled {
-			if noNode = unmatched(byID[server.ID]); noNode == "" {
+			noNode = unmatched(byID[server.ID])
+			if noNode == "" {
 				c.Node = byID[server.ID].Node
 			}
 		}

@@ -52,7 +52,8 @@ func BenchmarkRealTraces(b *testing.B) {
 					b.Fatal(err)
 				}
 				price := fleet.Price{Hourly: 1}
-				if load = inServers(load); c.month {
+				load = inServers(load)
+				if c.month {
 					load, price.Monthly = asMonth(load), 624
 				}
 				s := c.setup.fed(b, usual, Feed{Trace: load})

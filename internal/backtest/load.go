@@ -162,7 +162,8 @@ func (s *Subject) findDemand() {
 	for _, policy := range s.Queries() {
 		perServer := policy.PerServer
 		if policy.Kind == config.Utilization {
-			if perServer = s.options.Full; perServer == 0 {
+			perServer = s.options.Full
+			if perServer == 0 {
 				s.note("Policy %s does not say what a server can carry, so its load is not counted as demand. "+
 					"Give the reading of a fully loaded server with --full, such as --full 100.", policy.Name)
 			}

@@ -57,7 +57,8 @@ func (s *Subject) newStage(group *config.Group) *stage {
 	for choice, simulated := range st.cloud.Offers {
 		offer, offered := s.offers[choice]
 		simulated.Price, simulated.IPv4, simulated.ByTheHour = offer.Price, offer.IPv4, offer.ByTheHour
-		if st.cloud.Offers[choice] = simulated; !offered {
+		st.cloud.Offers[choice] = simulated
+		if !offered {
 			delete(st.cloud.Offers, choice)
 		}
 	}

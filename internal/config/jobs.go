@@ -81,7 +81,8 @@ func (j *Jobs) readJob(name string, t *table) *Job {
 		Max: t.int("max", 0, 0, MaxCount), DryRun: t.bool("dry_run", false),
 		Warmup: t.duration("warmup", 30*time.Second), Hold: t.table("scale_in").duration("hold", j.Cooldown),
 	}
-	if job.Min = t.int("min", min(1, job.Max), 0, MaxCount); job.Min > job.Max && t.has("max") && t.sound("max") {
+	job.Min = t.int("min", min(1, job.Max), 0, MaxCount)
+	if job.Min > job.Max && t.has("max") && t.sound("max") {
 		t.fail("min", "%d is more than max, which is %d; lower min or raise max", job.Min, job.Max)
 	}
 	if job.ID == "" {

@@ -23,7 +23,8 @@ func readLabels(provider *Provider, t *table) fleet.Labels {
 		} else if provider.CheckLabel != nil {
 			provider.CheckLabel(Table{t}, key, labels[key])
 		}
-		if t.checkWord(key, key); key == "" {
+		t.checkWord(key, key)
+		if key == "" {
 			t.fail(key, "a label needs a key; give one")
 		}
 	}

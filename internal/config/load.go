@@ -204,7 +204,8 @@ func readCloud(name string, t *table) *Cloud {
 		MaxHourlyCost: t.optionalNumber("max_hourly_cost"),
 	}
 	if !t.has("provider") {
-		if given = name; !slices.Contains(names, name) {
+		given = name
+		if !slices.Contains(names, name) {
 			t.fail("provider", `is required unless the table is named %s; add it, such as provider = %q`,
 				t.providersThat(func(*Provider) bool { return true }), text.Nearest(name, names))
 		}

@@ -51,7 +51,8 @@ func (b *Balancer) readExisting(provider *Provider, t *table) {
 
 func (b *Balancer) readManaged(provider *Provider, t *table) {
 	t.refuse("applies to an existing balancer on "+t.providersThat(func(p *Provider) bool { return p.CheckBackend != nil })+" only", "backend")
-	if b.Location = t.reference("location", ""); b.Location == "" {
+	b.Location = t.reference("location", "")
+	if b.Location == "" {
 		t.fail("location", `is required; add it, such as location = "fsn1"`)
 	}
 	b.Type = t.reference("type", "lb11")

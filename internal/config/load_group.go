@@ -55,7 +55,8 @@ func (c *Config) readGroup(name string, t *table) *Group {
 
 	t.each("policy", func(name string, t *table) {
 		p := readPolicy(name, t, forGroup)
-		if g.Policies = append(g.Policies, p); p.Kind == Allocation && !g.Nomad.Enabled {
+		g.Policies = append(g.Policies, p)
+		if p.Kind == Allocation && !g.Nomad.Enabled {
 			t.fail("kind", "an allocation policy reads Nomad, which this group does not use; choose another kind")
 		}
 	})

@@ -82,7 +82,8 @@ func (t Table) Command(key string) (words []string) {
 	items, _ := typed[[]any](t.t, key, `a list such as ["/usr/bin/program", "argument"], since no shell splits it`)
 	for _, item := range items {
 		word, ok := item.(string)
-		if words = append(words, word); !ok || strings.ContainsRune(word, 0) {
+		words = append(words, word)
+		if !ok || strings.ContainsRune(word, 0) {
 			t.Fail(key, "every item must be text in quotes")
 		}
 	}

@@ -129,7 +129,8 @@ func TestTheKernelSaysWhoGaveACommand(t *testing.T) {
 	if done, err := client.Execute(t.Context(), command); err != nil || done != "Done." {
 		t.Fatalf("Give = %q, %v", done, err)
 	}
-	if command.By = UserName(os.Getuid()); runtime.GOOS != "linux" {
+	command.By = UserName(os.Getuid())
+	if runtime.GOOS != "linux" {
 		command.By = unknownPeer
 	}
 	if got := <-source.commands; got != command {

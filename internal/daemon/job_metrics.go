@@ -56,7 +56,8 @@ func (s sink) jobs(report *status.Report) {
 	for i := range report.Jobs {
 		job := &report.Jobs[i]
 		labels := jobLabels(job.Key())
-		if s.problems(gaugeJobProblems, job.Problems, labels...); job.LeftAlone {
+		s.problems(gaugeJobProblems, job.Problems, labels...)
+		if job.LeftAlone {
 			leftAlone++
 		} else {
 			s.job(job, report.DryRun, labels)

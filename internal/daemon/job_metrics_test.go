@@ -168,7 +168,8 @@ func TestAThousandJobsMakeASmallScrape(t *testing.T) {
 		}
 	}
 	runtime.KeepAlive(e)
-	if t.Logf("%d series hold %d KiB", series, held>>10); series > 9002 || held > 10<<20 {
+	t.Logf("%d series hold %d KiB", series, held>>10)
+	if series > 9002 || held > 10<<20 {
 		t.Error("that is too much")
 	}
 }

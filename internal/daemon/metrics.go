@@ -110,7 +110,8 @@ func (c *counters) startAtZero(group string, actions ...status.ActionKind) {
 func (c *counters) follow(report *status.Report) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.scaleCalls.follow(report.Jobs); report.Jobs != nil {
+	c.scaleCalls.follow(report.Jobs)
+	if report.Jobs != nil {
 		c.startAtZero("", status.Scale)
 	}
 	for i := range report.Groups {

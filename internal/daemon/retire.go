@@ -28,7 +28,8 @@ func (r retiring) tidy() {
 
 func (r retiring) RoundTrip(request *http.Request) (*http.Response, error) {
 	reply, err := r.next.RoundTrip(request)
-	if r.tidy(); err == nil {
+	r.tidy()
+	if err == nil {
 		reply.Body = tidyOnClose{reply.Body, r} // only then is an HTTP/2 connection idle
 	}
 	return reply, err

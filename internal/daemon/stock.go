@@ -44,7 +44,8 @@ func (all stockOuts) follow(r *status.Report) (events []status.Event) {
 			all[g.Name] = &stockOut{first: r.At}
 		}
 		s := all[g.Name]
-		if s.last = r.At; s.told || s.last.Sub(s.first) < stockPatience {
+		s.last = r.At
+		if s.told || s.last.Sub(s.first) < stockPatience {
 			continue
 		}
 		s.told = true
@@ -58,7 +59,8 @@ func (all stockOuts) follow(r *status.Report) (events []status.Event) {
 	}
 	for _, group := range slices.Sorted(maps.Keys(all)) {
 		if s := all[group]; r.At.Sub(s.last) >= stockPatience {
-			if delete(all, group); s.told {
+			delete(all, group)
+			if s.told {
 				tell(group, status.Done, "resolved: the group no longer waits for stock or quota", nil)
 			}
 		}

@@ -45,7 +45,8 @@ func (s *scene) toggleStock() string {
 }
 
 func (s *scene) togglePrometheus() string {
-	if s.prometheusDown = !s.prometheusDown; s.prometheusDown {
+	s.prometheusDown = !s.prometheusDown
+	if s.prometheusDown {
 		return "Prometheus is down. No group or job that depends on it will shrink."
 	}
 	return "Prometheus is back."

@@ -64,7 +64,8 @@ func (t *Targets) removeServers(ctx context.Context) (left []Server, err error) 
 			return nil, err
 		}
 		for _, server := range servers {
-			if server.Why = whyLeft(report, server); server.Why != "" {
+			server.Why = whyLeft(report, server)
+			if server.Why != "" {
 				left = append(left, *server)
 			}
 		}

@@ -153,7 +153,8 @@ func (s *subject) create(ctx context.Context, choice fleet.Choice) error {
 	server, err := s.cloud.Create(ctx, fleet.CreateRequest{Name: s.name, Group: s.group.Name, Choice: choice,
 		Labels: fleet.MarksOf(s.owner, fleet.ExerciseGroup).With(fleet.LabelChange{Set: fleet.Labels{fleet.LabelFormat: fleet.MarksFormat, labelProbe: "true"}}),
 	})
-	if s.known, s.joined = map[string]fleet.Server{}, map[string]bool{}; err == nil || fleet.KindOf(err) == fleet.Unknown {
+	s.known, s.joined = map[string]fleet.Server{}, map[string]bool{}
+	if err == nil || fleet.KindOf(err) == fleet.Unknown {
 		s.created = time.Now()
 	}
 	if server.ID != "" { // a script whose reply is faulty will have a faulty listing too

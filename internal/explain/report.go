@@ -59,9 +59,10 @@ func group(g *plan.Group, busy []*action.Action) status.Group {
 		Policies: append([]status.Policy{}, g.Target.Policies...), Servers: make([]status.Server, 0, len(g.Servers)), Actions: []status.Action{},
 		DryRun: g.Dry, Pause: g.Pause, Pin: g.Pin, ClusterState: g.Cluster().State, Cost: cost(g),
 	}
-	for i := 0; report.Unread && i < len(g.Policies); i++ {
-		rule := g.Policies[i]
-		report.Policies = append(report.Policies, status.Policy{Name: rule.Name, Kind: string(rule.Kind), Query: rule.Query, Why: "has not been evaluated"})
+	if report.Unread {
+		for _, rule := range g.Policies {
+			report.Policies = append(report.Policies, status.Policy{Name: rule.Name, Kind: string(rule.Kind), Query: rule.Query, Why: "has not been evaluated"})
+		}
 	}
 	notes := notes(g)
 	for _, s := range g.Servers {
@@ -159,8 +160,7 @@ func Server(p *plan.Plan, g *plan.Group, s *state.Server) *status.ServerDetail {
 			detail.Addresses = append(detail.Addresses, address.String())
 		}
 	}
-	for i := 0; s.Node != nil && i < len(s.Node.Allocs); i++ {
-		alloc := &s.Node.Allocs[i]
+	for alloc := range s.Node.Allocations() {
 		detail.Allocs = append(detail.Allocs, status.Allocation{
 			ID: alloc.ID, Name: alloc.Name, Namespace: alloc.TaskGroup.Key.Namespace, Type: string(alloc.TaskGroup.Type),
 			Status: alloc.Status, CPU: alloc.Uses.CPU, MemoryMB: alloc.Uses.MemoryMB,

@@ -58,9 +58,11 @@ func (a *adversary) strands() bool {
 		}
 		placeable := false
 		for n := range a.nodes {
-			if a.allocs[i].node = -1; a.open[n] && a.allows(n, c.group) && a.hasCapacity(n, c.group) && a.isDistinct(n, c.group) {
+			a.allocs[i].node = -1
+			if a.open[n] && a.allows(n, c.group) && a.hasCapacity(n, c.group) && a.isDistinct(n, c.group) {
 				placeable = true
-				if a.allocs[i].node, a.allocs[i].pending = n, false; a.strands() {
+				a.allocs[i].node, a.allocs[i].pending = n, false
+				if a.strands() {
 					return true
 				}
 			}
@@ -205,7 +207,8 @@ func TestNoOrderOfPlacementStrandsWhatFits(t *testing.T) {
 			case obstacle == nil && strands:
 				t.Fatalf("seed %d: node %d may go after %v, but some order strands work", seed, n, victims)
 			case obstacle == nil:
-				if victims, moved = append(victims, n), moved+len(c.Nodes[n].Allocs); moved > 0 {
+				victims, moved = append(victims, n), moved+len(c.Nodes[n].Allocs)
+				if moved > 0 {
 					fits++
 				}
 			case strands:

@@ -215,7 +215,8 @@ func matchesWildcard(pattern, name string) bool {
 	}
 	for matched {
 		var part string
-		if part, pattern, wild = strings.Cut(pattern, "*"); !wild {
+		part, pattern, wild = strings.Cut(pattern, "*")
+		if !wild {
 			return strings.HasSuffix(name, part)
 		}
 		_, name, matched = strings.Cut(name, part)

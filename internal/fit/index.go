@@ -98,12 +98,14 @@ func (x *index) valuesOf(target string) *values {
 	for i, h := range x.hosts {
 		a := lacking
 		if text, is := h.resolve(target); is == known {
-			if a = v.byText[text]; a == nil {
+			a = v.byText[text]
+			if a == nil {
 				a = &alike{}
 				v.byText[text] = a
 			}
 		}
-		if a.hosts = append(a.hosts, i); len(a.hosts) == 1 {
+		a.hosts = append(a.hosts, i)
+		if len(a.hosts) == 1 {
 			v.all = append(v.all, a)
 		}
 	}

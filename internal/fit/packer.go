@@ -100,7 +100,8 @@ func NewPacker(cluster *fleet.Nomad, receives func(*fleet.Node) bool) *Packer {
 	for _, pending := range cluster.Pending {
 		c, free := p.claimOf(p.kindOfPending(pending)), 0
 		for i := range c.hosts.within(p.receivers) {
-			if free += c.slots(p.hosts[i]); free >= pending.Count {
+			free += c.slots(p.hosts[i])
+			if free >= pending.Count {
 				break
 			}
 		}
@@ -194,7 +195,8 @@ func (p *Packer) doubt(c *claim, m *move) string {
 		return ""
 	}
 	c.trial, p.doubted = *p.marginOf(c), append(p.doubted, c)
-	if c.trial.spend(c, m); c.trial.holds() {
+	c.trial.spend(c, m)
+	if c.trial.holds() {
 		return ""
 	}
 	p.apply(m, 1)
@@ -202,7 +204,8 @@ func (p *Packer) doubt(c *claim, m *move) string {
 	if p.steps > 0 {
 		worstCase := p.worstCaseOf(c)
 		p.steps -= len(worstCase.spots) + len(c.island.present)
-		if c.trial = worstCase.margin(); c.trial.holds() || p.proves(worstCase, c.trial.scale) {
+		c.trial = worstCase.margin()
+		if c.trial.holds() || p.proves(worstCase, c.trial.scale) {
 			return ""
 		}
 	}

@@ -174,7 +174,8 @@ func TestACheckIsForgottenOnceAnotherNodeIsBooked(t *testing.T) {
 	if obstacle := packer.Check(c.Nodes[0]); obstacle != nil {
 		t.Fatal(obstacle)
 	}
-	if packer.Reserve(c.Nodes[1]); packer.Evacuate(c.Nodes[0]) == nil {
+	packer.Reserve(c.Nodes[1])
+	if packer.Evacuate(c.Nodes[0]) == nil {
 		t.Error("the capacity was given twice")
 	}
 }

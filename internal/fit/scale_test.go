@@ -41,7 +41,8 @@ func mixedCluster(seed uint64, size, jobs int, share float64) *fleet.Nomad {
 		for job := r.IntN(jobs); ; job++ {
 			group := groups[job%jobs]
 			half := max(float64(cpu+group.Ask.CPU/2)/8000, float64(memory+group.Ask.MemoryMB/2)/16000)
-			if cpu, memory = cpu+group.Ask.CPU, memory+group.Ask.MemoryMB; half > full || cpu > 8000 || memory > 16000 {
+			cpu, memory = cpu+group.Ask.CPU, memory+group.Ask.MemoryMB
+			if half > full || cpu > 8000 || memory > 16000 {
 				break
 			}
 			run(n, group)
@@ -94,7 +95,8 @@ func TestAllocationsThatNeedANodeEachFillALargeClusterExactly(t *testing.T) {
 		web, small := service("web", 500, rule), service("small", 10)
 		nodes := make([]*fleet.Node, 300)
 		for i := range nodes {
-			if nodes[i] = inRack(fmt.Sprint(i), node(2000+10*i, small)); i < 200 {
+			nodes[i] = inRack(fmt.Sprint(i), node(2000+10*i, small))
+			if i < 200 {
 				run(nodes[i], web)
 			}
 		}

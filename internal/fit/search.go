@@ -68,7 +68,8 @@ func (t *worstCase) search(m *margin, steps int) (sure bool, left int) {
 		}
 		s.byWeight = append(s.byWeight, weighed{r, m.scale.weigh(r.loss), digit})
 		digit *= uint64(r.others + 1)
-		if count += r.others; count > mostCompetitorsSearched {
+		count += r.others
+		if count > mostCompetitorsSearched {
 			return false, steps
 		}
 	}
@@ -172,7 +173,8 @@ func (s *search) crowd(index, first, placed int, slack amount, p unplaced) bool 
 		if pl.others == 0 || !pl.hosts.has(h.index) || placed > 0 && pl.exclusive() {
 			continue
 		}
-		if s.steps--; s.steps < 0 {
+		s.steps--
+		if s.steps < 0 {
 			return true
 		}
 		rest, after := p.with(pl, -1), slack

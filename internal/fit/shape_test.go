@@ -99,7 +99,8 @@ func TestSpaceBuysAsManyServersAsAreNeeded(t *testing.T) {
 		c, shape := cluster(node(1000, spread, service("resident", 500))), learnedShape()
 		space, servers := fit.NewSpace(c, c.Nodes), 0
 		for left := 5; servers < 10; servers++ {
-			if left -= space.Place(fleet.Pending{TaskGroup: tc.group, Count: left}); left == 0 {
+			left -= space.Place(fleet.Pending{TaskGroup: tc.group, Count: left})
+			if left == 0 {
 				break
 			}
 			space.Add(&shape)
@@ -183,7 +184,8 @@ func TestSpaceRefusesAValueThatIsUsedUp(t *testing.T) {
 	if here, there := space.Refuses(&east, one(racked)), space.Refuses(&west, one(racked)); here != want || there != "" {
 		t.Fatalf("east: %q, west: %q", here, there)
 	}
-	if space.Add(&west); space.Place(one(racked)) != 1 || space.Refuses(&west, one(racked)) != want {
+	space.Add(&west)
+	if space.Place(one(racked)) != 1 || space.Refuses(&west, one(racked)) != want {
 		t.Error("what was placed in the west does not count")
 	}
 }
@@ -200,7 +202,8 @@ func TestSpacePlacesExactlyWhatItDoesNotRefuse(t *testing.T) {
 				space.Place(fleet.Pending{TaskGroup: alloc.TaskGroup, Count: 100_000}) // so that only a new server could take more
 				why := space.Refuses(&shape, pending)
 				refused[why != ""]++
-				if space.Add(&shape); (space.Place(pending) == 0) != (why != "") {
+				space.Add(&shape)
+				if (space.Place(pending) == 0) != (why != "") {
 					t.Fatalf("seed %d: Place disagrees with %q", seed, why)
 				}
 			}
@@ -233,7 +236,8 @@ func TestWhatMightFitIsNoReasonToRefuseAPurchase(t *testing.T) {
 		shape := fit.ShapeOf(c.Nodes[0]).MovedTo("east", "west", "").WithSystemJobs([]*fleet.TaskGroup{service("dns", 1, ofType(fleet.System), onPort(53))})
 		space := fit.NewSpace(c, nil)
 		why := space.Refuses(&shape, one(group))
-		if space.Add(&shape); why != "" || space.Place(one(group)) != 1 {
+		space.Add(&shape)
+		if why != "" || space.Place(one(group)) != 1 {
 			t.Errorf("%s: not placed: %s", name, why)
 		}
 	}

@@ -57,11 +57,14 @@ func (t *Tally) add(alloc *Alloc) {
 	if t == nil {
 		return
 	}
-	if t.Placed++; !alloc.Serves() {
+	t.Placed++
+	if !alloc.Serves() {
 		return
 	}
-	if t.Serving++; alloc.Health.Good() {
-		if t.Healthy++; alloc.Version == t.Version {
+	t.Serving++
+	if alloc.Health.Good() {
+		t.Healthy++
+		if alloc.Version == t.Version {
 			t.Updated++
 		}
 	}

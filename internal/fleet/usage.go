@@ -1,15 +1,30 @@
 package fleet
 
 import (
+	"iter"
 	"slices"
 	"strings"
 )
 
 // Each of these allows a nil node, which runs nothing.
 
+// Allocations yields each of Allocs without copying it.
+func (n *Node) Allocations() iter.Seq[*Alloc] {
+	return func(yield func(*Alloc) bool) {
+		if n == nil {
+			return
+		}
+		for i := range n.Allocs {
+			if !yield(&n.Allocs[i]) {
+				return
+			}
+		}
+	}
+}
+
 func (n *Node) count(counts func(*Alloc) bool) (count int) {
-	for i := 0; n != nil && i < len(n.Allocs); i++ {
-		if counts(&n.Allocs[i]) {
+	for alloc := range n.Allocations() {
+		if counts(alloc) {
 			count++
 		}
 	}
@@ -17,8 +32,8 @@ func (n *Node) count(counts func(*Alloc) bool) (count int) {
 }
 
 func (n *Node) has(is func(*Alloc) bool) bool {
-	for i := 0; n != nil && i < len(n.Allocs); i++ {
-		if is(&n.Allocs[i]) {
+	for alloc := range n.Allocations() {
+		if is(alloc) {
 			return true
 		}
 	}

@@ -65,7 +65,8 @@ func join(t *testing.T, c *cluster, name string) *member {
 	running.Go(func() {
 		m.Run(ctx, func(over context.Context, term *Term) {
 			m.term.Store(term)
-			if <-over.Done(); m.stalled.Load() {
+			<-over.Done()
+			if m.stalled.Load() {
 				<-ctx.Done()
 			}
 		})
@@ -252,12 +253,14 @@ func TestASlowWriteLastsAsLongAsTheLeaseIsRenewed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		a := join(t, &cluster{}, "a")
 		write := a.send(t, http.MethodPost, false)
-		if time.Sleep(time.Minute); write.Err() != nil {
+		time.Sleep(time.Minute)
+		if write.Err() != nil {
 			t.Errorf("it was cut off under a lease: %v", context.Cause(write))
 		}
 		a.suffer(hangs)
 		time.Sleep(leaseLength)
-		if synctest.Wait(); !errors.Is(context.Cause(write), errLeaseOver) {
+		synctest.Wait()
+		if !errors.Is(context.Cause(write), errLeaseOver) {
 			t.Errorf("after the lease its cause is %v", context.Cause(write))
 		}
 	})

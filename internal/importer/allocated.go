@@ -23,7 +23,8 @@ func (s *scaled) readAllocated(v *vote, kind, query string) bool {
 		strategy.peek("threshold")
 		v.readLimits()
 	} else if t, ok := readBand(strategy); ok {
-		if v.takeDirection(t); t.grows {
+		v.takeDirection(t)
+		if t.grows {
 			target = t.lower
 		}
 	}

@@ -143,7 +143,8 @@ func (b *block) word(key string) string { return strings.TrimSpace(b.raw(key)) }
 func (b *block) list(key string) []string {
 	var items []string
 	for item := range strings.SplitSeq(b.raw(key), ",") {
-		if item = strings.TrimSpace(item); item != "" && !slices.Contains(items, item) {
+		item = strings.TrimSpace(item)
+		if item != "" && !slices.Contains(items, item) {
 			items = append(items, item)
 		}
 	}

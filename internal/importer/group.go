@@ -42,7 +42,8 @@ func readGroups(a *agent, policies []*scaled) []*group {
 			g.name = names.unique(g.id, scaling.label)
 			groups = append(groups, g)
 		}
-		if g.disabled = !enabled; g.disabled {
+		g.disabled = !enabled
+		if g.disabled {
 			g.dryRun = true
 			scaling.note("enabled", "this policy is disabled, so its group gets dry_run")
 		}

@@ -61,7 +61,8 @@ func TestAJobsChecksBecomePoliciesOrAreNamedWithTheFix(t *testing.T) {
 			c, result := imported(t, jobPolicy(test.policy, "")+anAgent)
 			j := c.Jobs.Named[0]
 			same(t, test.want, describe(&config.Group{Policies: j.Policies, DryRun: j.DryRun}))
-			if warned(t, result, test.warning); j.DryRun {
+			warned(t, result, test.warning)
+			if j.DryRun {
 				leaves(t, result, "main.hcl:1: job shop-api, which has dry_run")
 			} else {
 				leaves(t, result)

@@ -60,7 +60,8 @@ func TestABlockIsReviewedAsTheDaemonWillReadIt(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, result := together(t, "agent.hcl", anAgent+apm("metrics", "prometheus", "http://here:9090"), "web.hcl", test.job)
-			if warned(t, result, test.warning); test.warning == "" {
+			warned(t, result, test.warning)
+			if test.warning == "" {
 				same(t, []string(nil), result.Warnings)
 			}
 			leaves(t, result, slices.DeleteFunc([]string{test.left}, func(s string) bool { return s == "" })...)

@@ -120,7 +120,8 @@ func (t *jobsTable) chooseNamespaces(told, assumed string, blocks []*jobBlock) {
 		}
 	}
 	slices.Sort(t.namespaces)
-	if t.namespaces = slices.Compact(t.namespaces); strings.Contains(strings.Join(t.namespaces, ""), unknown) {
+	t.namespaces = slices.Compact(t.namespaces)
+	if strings.Contains(strings.Join(t.namespaces, ""), unknown) {
 		t.namespaces, t.gap = nil, "a namespace cannot be worked out here, and jobs.namespaces is not set"
 	}
 }

@@ -17,7 +17,8 @@ func (n names) unique(candidates ...string) string {
 	base := "imported"
 	for _, candidate := range candidates {
 		clean := notInName.ReplaceAllString(strings.ToLower(candidate), "-")
-		if clean = strings.Trim(clean[:min(len(clean), longest)], "-"); clean != "" && !strings.Contains(candidate, unknown) {
+		clean = strings.Trim(clean[:min(len(clean), longest)], "-")
+		if clean != "" && !strings.Contains(candidate, unknown) {
 			base = clean
 			break
 		}

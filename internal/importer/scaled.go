@@ -41,7 +41,8 @@ func (im *importer) sortPolicies(a *agent) (groups, jobs []*scaled) {
 	for _, scaling := range im.scalings {
 		s := &scaled{scaling: scaling, unfinished: im.conditional[scaling.at("")]}
 		scaling.owner = s
-		if s.policy = scaling.block("policy"); s.policy != nil {
+		s.policy = scaling.block("policy")
+		if s.policy != nil {
 			s.aim = s.policy.block("target")
 		}
 		switch {
@@ -72,7 +73,8 @@ func (s *scaled) readLimits(a *agent) {
 	scaling.peek("type")
 	s.min, _ = scaling.int("min")
 	var known bool
-	if s.max, known = scaling.int("max"); !known {
+	s.max, known = scaling.int("max")
+	if !known {
 		s.max = max(s.min, 1)
 		scaling.gap("max", "max is not known, and is set to %d", s.max)
 	} else if s.max > s.most {

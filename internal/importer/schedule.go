@@ -13,7 +13,8 @@ import (
 func (s *scaled) addWindow(schedule *block, name string, size int) bool {
 	start, length := "0 0 * * *", 24*time.Hour
 	if schedule != nil {
-		if start, length = readWindow(schedule); length <= 0 {
+		start, length = readWindow(schedule)
+		if length <= 0 {
 			schedule.gap("", "this schedule needs start and either end or duration, in five-field cron with Sunday as 0; it is not carried over%s", s.remedy)
 			return false
 		}
@@ -54,11 +55,13 @@ func lengths(start, end cron.Schedule) (shortest, longest time.Duration) {
 	const windows = 400 // over a year of daily ones
 	at := time.Unix(0, 0).UTC()
 	for range windows {
-		if at = start.Next(at); at.IsZero() {
+		at = start.Next(at)
+		if at.IsZero() {
 			break
 		}
 		length := end.Next(at).Sub(at)
-		if longest = max(longest, length); shortest == 0 || length < shortest {
+		longest = max(longest, length)
+		if shortest == 0 || length < shortest {
 			shortest = length
 		}
 	}

@@ -53,11 +53,13 @@ func (im *importer) newScope(file string, body *hclsyntax.Body) *scope {
 
 func (s *scope) text(expr hclsyntax.Expression) string {
 	const costOfAStep = 32
-	if s.budget -= costOfAStep; s.budget < 0 {
+	s.budget -= costOfAStep
+	if s.budget < 0 {
 		return unknown
 	}
 	text := s.evaluate(expr)
-	if s.budget -= len(text); s.budget < 0 {
+	s.budget -= len(text)
+	if s.budget < 0 {
 		return unknown
 	}
 	return text

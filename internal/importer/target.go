@@ -84,7 +84,8 @@ func (g *group) readLabels(a *agent, b *block) map[string]string {
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
 		terms = append(terms, key+"="+labels[key])
 	}
-	if g.id = b.word("hcloud_group_id"); g.id != "" {
+	g.id = b.word("hcloud_group_id")
+	if g.id != "" {
 		labels[a.groupLabel] = g.id
 		terms = slices.Insert(terms, 0, a.groupLabel+"="+g.id)
 	} else {
@@ -116,7 +117,8 @@ func (g *group) readUserData(b *block) {
 	}
 	if encoded && data != "" {
 		decoded, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(data), ""))
-		if data = string(decoded); err != nil || !utf8.ValidString(data) {
+		data = string(decoded)
+		if err != nil || !utf8.ValidString(data) {
 			b.gap(key, "%s is not text in base64 as it stands here; save the user data as text, and name it in user_data_file", key)
 			return
 		}

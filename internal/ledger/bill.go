@@ -66,7 +66,8 @@ func (l *Ledger) checkGroup(name string) error {
 	maps.Copy(known, l.WhenCheaper)
 	for _, sheet := range l.book {
 		for _, line := range sheet.Lines {
-			if known[line.Group] = true; line.Group == name {
+			known[line.Group] = true
+			if line.Group == name {
 				return nil
 			}
 		}

@@ -142,7 +142,8 @@ func (l *Ledger) recordGroup(g *plan.Group, uses *uses) {
 		// Some clouds show the address only once the server runs.
 		known := l.see(g.Cloud, g.Account, s.Server, g.Server.PublicIPv4 && s.Status != fleet.Running && s.Status != fleet.Off)
 		end := l.At
-		if known.Deleting = s.Phase == fleet.Deleting; known.Deleting {
+		known.Deleting = s.Phase == fleet.Deleting
+		if known.Deleting {
 			end = s.Memory.DeleteAsked.UTC() // if the delete fails, the next try or phase makes up for the time since
 		} else {
 			known.Failed = s.Phase.Arriving() || s.Phase == fleet.Broken
@@ -167,7 +168,8 @@ func (l *Ledger) recordOthers(st *state.State) {
 				used = unwatched
 			}
 			known, end := l.see(cloud.Name, account, s, false), l.At
-			if known.Deleting = s.Status == fleet.Terminating || s.Status == fleet.ResourcesLeft; known.Deleting {
+			known.Deleting = s.Status == fleet.Terminating || s.Status == fleet.ResourcesLeft
+			if known.Deleting {
 				end = time.Time{}
 			}
 			l.bill(known, account, end, used)

@@ -33,7 +33,8 @@ func (l *Ledger) timeNotes(bill *status.Bill, now time.Time) []string {
 	note := func(format string, args ...any) { notes = append(notes, fmt.Sprintf(format, args...)) }
 	gaps := time.Duration(bill.UnwatchedSeconds * float64(time.Second))
 	if bill.From.Before(l.Began) {
-		if note("The cost ledger begins at %s.", l.Began.Format(minuteLayout)); !l.Floor.Equal(l.Began) {
+		note("The cost ledger begins at %s.", l.Began.Format(minuteLayout))
+		if !l.Floor.Equal(l.Began) {
 			notes[0] += " Earlier time is estimated from the servers that existed then."
 		}
 		gaps -= state.Earlier(l.Began, bill.To).Sub(bill.From)

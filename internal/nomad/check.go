@@ -31,7 +31,8 @@ func (c *Client) Check(ctx context.Context, cfg *config.Config) []error {
 		if err != nil {
 			return []error{fmt.Errorf("%w; check nomad.address", err)}
 		}
-		if faults = c.checkScaling(ctx, cluster.Scaling); cfg.UsesNomad() {
+		faults = c.checkScaling(ctx, cluster.Scaling)
+		if cfg.UsesNomad() {
 			faults = append(faults, c.checkNodeWrite(ctx), checkSight(cluster), c.checkVolumes(ctx, cluster))
 		}
 		for _, group := range cfg.Groups {

@@ -121,12 +121,15 @@ func (c *Client) fetchHistory(ctx context.Context, key jobKey, job *job) (*histo
 
 func (c *Client) fetchVersionBefore(ctx context.Context, key jobKey, job *job, past *history) error {
 	reply, err := get[struct{ Versions []versionReply }](ctx, c, "read the versions of Nomad job "+key.String(), key.path()+"/versions", api.QueryOptions{Namespace: key.namespace})
-	for i := 0; err == nil && i < len(reply.Versions); i++ {
-		if reply.Versions[i].Version == job.version-1 {
-			past.before = reply.Versions[i]
+	if err != nil {
+		return unlessBarred(err)
+	}
+	for _, version := range reply.Versions {
+		if version.Version == job.version-1 {
+			past.before = version
 		}
 	}
-	return unlessBarred(err)
+	return nil
 }
 
 type jobState struct {

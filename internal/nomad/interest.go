@@ -41,9 +41,10 @@ func (c *Client) noteInterest(cluster *fleet.Nomad) {
 			now.moving[jobOf(migration.Key)] = true
 		}
 	}
-	for i := 0; cluster.Scaling != nil && i < len(cluster.Scaling.Groups); i++ {
-		group := cluster.Scaling.Groups[i]
-		now.scaled[jobOf(group.Key)] = group.LeftAlone == ""
+	if cluster.Scaling != nil {
+		for _, group := range cluster.Scaling.Groups {
+			now.scaled[jobOf(group.Key)] = group.LeftAlone == ""
+		}
 	}
 	if last := c.interest.Swap(now); (len(last.leaving) == 0) != (len(now.leaving) == 0) {
 		c.otherTopics.raise()

@@ -28,7 +28,8 @@ func (c *Client) Read(ctx context.Context) (*fleet.Nomad, error) {
 	}
 	switch err := c.readAllocs(ctx, cluster, stamps); {
 	case fleet.KindOf(err) == fleet.Denied && !c.alone(): // the nodes alone are enough to grow by
-		if cluster.Blind = cmp.Or(cluster.Blind, err.Error()); c.scaling != nil {
+		cluster.Blind = cmp.Or(cluster.Blind, err.Error())
+		if c.scaling != nil {
 			cluster.Scaling = &fleet.Scaling{Hidden: []string{cluster.Blind}}
 		}
 	case err != nil:

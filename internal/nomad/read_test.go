@@ -235,7 +235,8 @@ func TestWhatCannotBeRepresentedIsOpaque(t *testing.T) {
 	}
 	wantText(t, "device gpu", needs("-model", gpus(api.NewConstraint("${device.model}", "=", "x"))).Opaque)
 	own := needs("-own", volume(api.VolumeRequest{Type: "host", Source: "data", PerAlloc: true}))
-	if wantText(t, "own host volume", own.Opaque); !own.WritesTo("data[0]") || own.WritesTo("data") {
+	wantText(t, "own host volume", own.Opaque)
+	if !own.WritesTo("data[0]") || own.WritesTo("data") {
 		t.Errorf("it writes to data[0], and not to data: %+v", own)
 	}
 

@@ -117,7 +117,8 @@ func (c *Client) readScaling(ctx context.Context, cluster *fleet.Nomad, scalable
 			}
 			continue
 		}
-		if deployments[key] = past.deployment(key, job, w); past.unsettled(job, w.now) {
+		deployments[key] = past.deployment(key, job, w)
+		if past.unsettled(job, w.now) {
 			c.scaling.histories.forget(key)
 		}
 		for _, name := range slices.Sorted(maps.Keys(job.groups)) {
@@ -129,7 +130,8 @@ func (c *Client) readScaling(ctx context.Context, cluster *fleet.Nomad, scalable
 			})
 		}
 	}
-	if slices.Sort(unread); len(unread) > 0 {
+	slices.Sort(unread)
+	if len(unread) > 0 {
 		found.Hidden = append(found.Hidden, text.Harmless(fmt.Sprintf("job %s cannot be read, since %s", unread[0], cluster.Blind)))
 	}
 	found.Groups = nameByParent(found.Groups, w.jobs)

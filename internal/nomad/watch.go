@@ -111,7 +111,8 @@ func (c *Client) follow(ctx context.Context, notify func(cause)) (topicsChanged 
 			if stream.Decode(&batch) != nil {
 				break
 			}
-			if watchdog.Reset(silence); first {
+			watchdog.Reset(silence)
+			if first {
 				notify(nodeChanged) // anything may have happened while nobody listened
 			}
 			for _, e := range batch.Events {

@@ -54,7 +54,8 @@ func (m message) text(escape func(string) string) string {
 		shown := 0
 		for _, line := range section.lines[:min(len(section.lines), maxLines)] {
 			line = "• " + fit(line, escape)
-			if room -= len(line) + 1; room < 0 {
+			room -= len(line) + 1
+			if room < 0 {
 				break
 			}
 			lines, shown = append(lines, line), shown+1

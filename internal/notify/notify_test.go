@@ -89,7 +89,8 @@ func (b *bench) RoundTrip(r *http.Request) (*http.Response, error) {
 	if b.answer != nil {
 		code, after = b.answer(m)
 	}
-	if b.tries = append(b.tries, int(time.Since(b.began).Seconds())); code == http.StatusOK {
+	b.tries = append(b.tries, int(time.Since(b.began).Seconds()))
+	if code == http.StatusOK {
 		b.taken = append(b.taken, m)
 	}
 	return &http.Response{StatusCode: code, Header: http.Header{"Retry-After": {after}}, Body: io.NopCloser(strings.NewReader(""))}, nil

@@ -58,7 +58,8 @@ func newSender(hook Hook, log *slog.Logger, emit func(status.Event)) *sender {
 func (s *sender) use(hook Hook) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.hook = hook; s.pause > 0 {
+	s.hook = hook
+	if s.pause > 0 {
 		s.due.Reset(0) // the reload may have fixed it
 	}
 }
@@ -146,7 +147,8 @@ func (s *sender) send(ctx context.Context) (change status.Event, ok bool) {
 	}
 	s.totals.Failed++
 	s.retry(m, err)
-	if s.failingSince = cmp.Or(s.failingSince, began); time.Since(s.failingSince) < patience {
+	s.failingSince = cmp.Or(s.failingSince, began)
+	if time.Since(s.failingSince) < patience {
 		return change, false
 	}
 	s.totals.Problem = "messages to notify." + hook.Name + " keep failing, and wait in a queue: " + err.Error()

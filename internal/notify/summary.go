@@ -152,7 +152,8 @@ func serverLine(alike []status.Event) string {
 	if first.Action == status.Delete {
 		line, relation = "removed "+which, " that ran "
 	}
-	if jobs = union(jobs, nil); len(jobs) == 1 {
+	jobs = union(jobs, nil)
+	if len(jobs) == 1 {
 		line += relation + "job " + jobs[0]
 	} else if len(jobs) > 1 {
 		line += relation + "jobs " + some(jobs)

@@ -21,10 +21,12 @@ const peakLasts = 8 * 24 * time.Hour
 // commit writes what the stages have decided into the group's memory. Of a dry run it keeps only what was read.
 func commit(g *Group, bought provision.Purchases, continued, started disrupt.Outcome) {
 	m, t := g.Memory, g.Target
-	if m.Policy, m.Blocked = t.Policy, started.Blocked; g.NomadReadable() {
+	m.Policy, m.Blocked = t.Policy, started.Blocked
+	if g.NomadReadable() {
 		m.Offers = t.Offers
 	}
-	if m.Unbought = cmp.Or(m.Unbought, g.Now); len(t.Needs) == 0 && !t.Expecting {
+	m.Unbought = cmp.Or(m.Unbought, g.Now)
+	if len(t.Needs) == 0 && !t.Expecting {
 		m.Unbought = time.Time{}
 	}
 	// It is short for as long as it has not reached what it wanted when that began, so that steady growth is no shortage.
@@ -49,7 +51,8 @@ func commit(g *Group, bought provision.Purchases, continued, started disrupt.Out
 	if bought.Grown > m.Unfulfilled {
 		m.ScaleOut = g.Now
 	}
-	if m.Unfulfilled = max(m.Unfulfilled-bought.Grown, bought.Deferred); g.Size+len(continued.Returning) >= t.Wanted {
+	m.Unfulfilled = max(m.Unfulfilled-bought.Grown, bought.Deferred)
+	if g.Size+len(continued.Returning) >= t.Wanted {
 		m.Unfulfilled = 0
 	}
 	commitRemovals(g, continued, started)
@@ -140,9 +143,12 @@ func commitAction(m *memory.Group, a *action.Action, growing bool) {
 // waiting returns the pending services that the node, which may be nil, is of no use to:
 // Nomad has left its room unused, or its system jobs alone keep them off.
 func waiting(cluster *fleet.Nomad, node *fleet.Node) (keys []fleet.TaskGroupKey) {
-	for i := 0; node != nil && i < len(cluster.Pending); i++ {
-		p, bare := cluster.Pending[i], *node
-		bare.Allocs = slices.DeleteFunc(slices.Clone(node.Allocs), func(a fleet.Alloc) bool { return !a.TaskGroup.Type.PerNode() })
+	if node == nil {
+		return nil
+	}
+	bare := *node
+	bare.Allocs = slices.DeleteFunc(slices.Clone(node.Allocs), func(a fleet.Alloc) bool { return !a.TaskGroup.Type.PerNode() })
+	for _, p := range cluster.Pending {
 		if p.TaskGroup.Type.Moves() && (fit.Takes(node, p) || !fit.Takes(&bare, p)) {
 			keys = append(keys, p.TaskGroup.Key)
 		}
@@ -153,8 +159,8 @@ func waiting(cluster *fleet.Nomad, node *fleet.Node) (keys []fleet.TaskGroupKey)
 // carried returns the services that a drain of the node has to move; never nil.
 func carried(node *fleet.Node) []fleet.TaskGroupKey {
 	keys := []fleet.TaskGroupKey{}
-	for i := range node.Allocs {
-		if job := node.Allocs[i].TaskGroup; job.Type.Moves() && !slices.Contains(keys, job.Key) {
+	for alloc := range node.Allocations() {
+		if job := alloc.TaskGroup; job.Type.Moves() && !slices.Contains(keys, job.Key) {
 			keys = append(keys, job.Key)
 		}
 	}

@@ -44,7 +44,8 @@ func Offline(cfg *config.Config, given Given) *Plan {
 	}
 	for _, group := range cfg.Groups {
 		size, ok := given.Sizes[group.Name]
-		if snapshot.Given[group.Name] = given.Values[group.Name]; !ok {
+		snapshot.Given[group.Name] = given.Values[group.Name]
+		if !ok {
 			size = group.Min
 		}
 		makeUp(snapshot, group, size)
@@ -53,7 +54,8 @@ func Offline(cfg *config.Config, given Given) *Plan {
 	for _, job := range cfg.Jobs.Named {
 		name := status.JobPrefix + job.Name
 		count, ok := given.Sizes[name]
-		if snapshot.Given[name] = given.Values[name]; !ok {
+		snapshot.Given[name] = given.Values[name]
+		if !ok {
 			count = job.Min
 		}
 		makeUpJob(scaling, job, count)
@@ -82,9 +84,13 @@ func makeUp(s *state.Snapshot, group *config.Group, size int) {
 			Labels: fleet.Labels{fleet.LabelOwner: s.Config.Name, fleet.LabelGroup: group.Name},
 		}
 		if types, locations := group.Server.Types, group.Server.Locations; len(locations) > 0 {
-			server.Type, server.Location = types[0], locations[i*state.Rank(group.Server.Spread)%len(locations)]
+			server.Type, server.Location = types[0], locations[0]
+			if group.Server.Spread {
+				server.Location = locations[i%len(locations)]
+			}
 		}
-		if account.Servers = append(account.Servers, server); group.Nomad.Enabled {
+		account.Servers = append(account.Servers, server)
+		if group.Nomad.Enabled {
 			s.Nomad.Cluster.Nodes = append(s.Nomad.Cluster.Nodes, &fleet.Node{ID: name, Name: name, ServerName: name, Status: fleet.NodeReady, Eligible: true})
 		}
 	}

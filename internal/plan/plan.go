@@ -126,8 +126,9 @@ func conclude(g *state.Group, target *demand.Target, bought provision.Purchases,
 	if len(decided.Actions) > 1 {
 		taken := make(map[action.Subject]bool, len(decided.Actions))
 		decided.Actions = slices.DeleteFunc(decided.Actions, func(a *action.Action) bool {
-			defer func() { taken[a.Subject()] = true }()
-			return taken[a.Subject()]
+			second := taken[a.Subject()]
+			taken[a.Subject()] = true
+			return second
 		})
 	}
 	commit(decided, bought, continued, started)
@@ -164,9 +165,12 @@ func (p *Plan) wakeAt(t time.Time) {
 
 // Group returns the group of that name, or nil. The plan may be nil.
 func (p *Plan) Group(name string) *Group {
-	for i := 0; p != nil && i < len(p.Groups); i++ {
-		if p.Groups[i].Name == name {
-			return p.Groups[i]
+	if p == nil {
+		return nil
+	}
+	for _, g := range p.Groups {
+		if g.Name == name {
+			return g
 		}
 	}
 	return nil

@@ -209,7 +209,8 @@ func (v *Verdict) applyBounds(in Input) {
 }
 
 func (v *Verdict) applyHold(rules Rules, votes tally, in Input, hold Hold) {
-	if v.Floor, v.Held = v.Wanted, v.Wanted; in.Pin == nil {
+	v.Floor, v.Held = v.Wanted, v.Wanted
+	if in.Pin == nil {
 		v.Held = max(v.Wanted, min(hold.largest(), in.Max))
 	}
 	limit := min(in.Size, in.Max)

@@ -24,7 +24,8 @@ func WindowStart(w *config.Window, now time.Time) time.Time {
 	const largestShift = 2 * time.Hour
 	wall := wallClock(now.Add(-w.Duration), w.TimeZone).Add(-largestShift)
 	for {
-		if wall = w.Start.Next(wall); wall.IsZero() {
+		wall = w.Start.Next(wall)
+		if wall.IsZero() {
 			return wall
 		}
 		if start := instant(wall, w.TimeZone); start.Add(w.Duration).After(now) {

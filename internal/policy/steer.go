@@ -46,8 +46,9 @@ func steered(rules Rules, policy *config.Policy, value float64, in Input, s *Ste
 		s.Aim, s.All = policy.MaxUnserved, Served{}
 	}
 	s.count(in.Elapsed)
+	s.Last = nil
 	// More headroom could not have served what is above max, or what is lost while the size is not ours to choose.
-	if s.Last = nil; !in.Held && in.Pin == nil {
+	if !in.Held && in.Pin == nil {
 		servable := min(demand, float64(in.Max))
 		s.Last = &Served{servable, max(0, servable-float64(in.Serving+in.Extra))}
 	}
@@ -74,7 +75,8 @@ func (s *Steering) count(elapsed time.Duration) {
 	}
 	s.Hour.add(s.Last, elapsed)
 	s.All.add(s.Last, elapsed)
-	if s.Clock += elapsed; s.Clock >= time.Hour {
+	s.Clock += elapsed
+	if s.Clock >= time.Hour {
 		s.steer()
 		s.Clock, s.Hour = 0, Served{}
 	}
@@ -89,7 +91,8 @@ func (s *Steering) steer() {
 		offset, mostSpare = 0.5, 8
 	)
 	s.Hours = min(s.Hours+1, week)
-	if s.Usual += (s.Hour.Demand - s.Usual) / float64(s.Hours); s.Usual > 0 {
+	s.Usual += (s.Hour.Demand - s.Usual) / float64(s.Hours)
+	if s.Usual > 0 {
 		excess := (s.Hour.Unserved - s.Aim*s.Hour.Demand) / (s.Aim * s.Usual)
 		s.Spare = min(max((s.Spare+offset)*math.Exp(gain*min(excess, worstHour))-offset, 0), mostSpare)
 	}

@@ -65,7 +65,8 @@ func Advise(in Input) *status.Advice {
 		placed.keepPlaceable(tasks)
 		advice.Tasks, proposals[placed.spec] = append(advice.Tasks, tasks...), proposed(placed.spec, tasks)
 	}
-	if advice.GroupsUnknown = in.doubt(); advice.GroupsUnknown == "" {
+	advice.GroupsUnknown = in.doubt()
+	if advice.GroupsUnknown == "" {
 		advice.Groups = in.adviseGroups(resize(in.Cluster, in.Specs, proposals))
 	}
 	return advice
@@ -78,7 +79,8 @@ func (in *Input) adviseTasks(placed *placement, claims map[fleet.MeteredTask]int
 		advice.CPU.Reserved, advice.Memory.Reserved = task.CPU, task.MemoryMB
 		name := placed.spec.Metered(task.Name)
 		usage := in.Usage[name]
-		if advice.LeftOut = leftOut(usage, claims[name]); advice.LeftOut == "" {
+		advice.LeftOut = leftOut(usage, claims[name])
+		if advice.LeftOut == "" {
 			advice.CPU, advice.Memory = adviseCPU(task, usage), adviseMemory(task, usage)
 			keepIfScaledBy(&advice.CPU, "cpu", scaling)
 			keepIfScaledBy(&advice.Memory, "memory", scaling)
@@ -92,10 +94,13 @@ func (in *Input) adviseTasks(placed *placement, claims map[fleet.MeteredTask]int
 func (in *Input) claims() map[fleet.MeteredTask]int {
 	claims, seen := map[fleet.MeteredTask]int{}, map[*fleet.Spec]bool{}
 	for _, spec := range in.Specs {
-		for i := 0; !seen[spec] && i < len(spec.Tasks); i++ {
-			claims[spec.Metered(spec.Tasks[i].Name)]++
+		if seen[spec] {
+			continue
 		}
 		seen[spec] = true
+		for _, task := range spec.Tasks {
+			claims[spec.Metered(task.Name)]++
+		}
 	}
 	return claims
 }

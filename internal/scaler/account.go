@@ -240,7 +240,8 @@ func (s *Scaler) readCatalog(a *account) {
 			return nil, err
 		}
 		return func(uint64) {
-			if a.catalog = &catalog; a.settings != settings {
+			a.catalog = &catalog
+			if a.settings != settings {
 				a.forgetNames(s.clock())
 			}
 		}, nil

@@ -33,7 +33,8 @@ func (s *Scaler) start(a *action.Action) {
 		_ = stored() // scaling goes on even if the intent is not stored: the marks are enough to be safe
 		err := op.run(ctx)
 		return func() {
-			if s.finish(op, account, err); op.answer != nil {
+			s.finish(op, account, err)
+			if op.answer != nil {
 				op.answer(err)
 			}
 		}

@@ -81,7 +81,8 @@ func (s *Scaler) conclude(command status.Command, events []status.Event, err err
 func (s *Scaler) groupNamed(name string) (*config.Group, error) {
 	var names []string
 	for _, group := range s.options.Config.Groups {
-		if names = append(names, group.Name); group.Name == name {
+		names = append(names, group.Name)
+		if group.Name == name {
 			return group, nil
 		}
 	}
@@ -93,7 +94,8 @@ func (s *Scaler) serverNamed(name string) (group *plan.Group, found *state.Serve
 	var names []string
 	for _, g := range s.plan.Groups {
 		for _, server := range g.Servers {
-			switch names = append(names, server.Name); {
+			names = append(names, server.Name)
+			switch {
 			case name == "" || server.Name != name && server.ID != name:
 			case found == nil:
 				group, found = g, server
@@ -182,7 +184,8 @@ func (s *Scaler) repair(name string) (group, server, done string, err error) {
 		return "", "", "", fleet.Errorf(fleet.Refused, "cannot repair %s: %s", name, why)
 	}
 	one.Memory.Excused, one.Memory.Condemned = true, true
-	if done = one.Name + " will be deleted."; one.Memory.Volume != "" {
+	done = one.Name + " will be deleted."
+	if one.Memory.Volume != "" {
 		done = one.Name + " will be deleted, with the " + one.Memory.Volume + "."
 	}
 	return g.Name, one.Name, done + whilePaused(g), nil

@@ -130,7 +130,8 @@ func (e expectation) confirm(ctx context.Context, cloud Cloud, owner string, lis
 			continue
 		}
 		delete(count.listed, known.ID)
-		if asked++; asked > confirmationsAtOnce || failure != nil {
+		asked++
+		if asked > confirmationsAtOnce || failure != nil {
 			count.unconfirmed = true
 			continue
 		}

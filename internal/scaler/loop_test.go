@@ -61,7 +61,8 @@ func (c *slowCloud) Create(ctx context.Context, order fleet.CreateRequest) (flee
 func (c *slowCloud) Label(ctx context.Context, server fleet.Server, change fleet.LabelChange) (fleet.Server, error) {
 	found := false
 	err := c.call(ctx, func() {
-		if server, found = c.servers[server.ID]; found {
+		server, found = c.servers[server.ID]
+		if found {
 			server.Labels = server.Labels.With(change)
 			c.servers[server.ID] = server
 		}

@@ -88,7 +88,8 @@ func (op *operation) see(server fleet.Server, err error) error {
 
 func (op *operation) readServer(ctx context.Context) error {
 	err := op.see(op.cloud.Get(ctx, op.Server))
-	if op.gone = isGone(err); op.gone {
+	op.gone = isGone(err)
+	if op.gone {
 		return errGone
 	}
 	return unwritten(err)
@@ -256,7 +257,8 @@ func (op *operation) delete(ctx context.Context) error {
 // claim leaves our drain meta on a node that is down, so that even a process with no memory purges it.
 func (op *operation) claim(ctx context.Context, node *fleet.Node) error {
 	mark := op.Mark
-	if mark.Removal = op.seen.Labels[fleet.LabelLeaving]; mark.Removal == "" {
+	mark.Removal = op.seen.Labels[fleet.LabelLeaving]
+	if mark.Removal == "" {
 		mark.Removal = fleet.Stamp(op.Decided)
 		if err := op.mark(ctx, mark.Removal); err != nil {
 			return err

@@ -128,7 +128,8 @@ func (s *Scaler) resume(group string) string {
 	wasPaused := s.memory.Overrides[group].Pause != nil
 	s.setPause(group, nil)
 	if m := s.memory.Groups[group]; m != nil {
-		if m.Retry(s.clock()); !wasPaused {
+		m.Retry(s.clock())
+		if !wasPaused {
 			m.Repair(s.clock())
 		}
 	}

@@ -81,7 +81,8 @@ func (s *Scaler) observeProbes(now time.Time, ticked bool) (next time.Time) {
 			continue
 		}
 		slot := s.firstTick.Add(now.Sub(s.firstTick).Truncate(p.Every))
-		switch next = sooner(next, slot.Add(p.Every)); {
+		next = sooner(next, slot.Add(p.Every))
+		switch {
 		case p.reading:
 			flying[p.Query == ""] += state.Rank(now.Sub(p.started) < slowProbe)
 		case s.once && !p.ended.IsZero():
@@ -91,7 +92,8 @@ func (s *Scaler) observeProbes(now time.Time, ticked bool) (next time.Time) {
 	}
 	slices.SortStableFunc(due, func(a, b *probe) int { return a.started.Compare(b.started) })
 	for _, p := range due {
-		if flying[p.Query == ""]++; flying[p.Query == ""] <= probesAtOnce {
+		flying[p.Query == ""]++
+		if flying[p.Query == ""] <= probesAtOnce {
 			s.readProbe(p)
 		} else {
 			next = sooner(next, now.Add(slowProbe))

@@ -58,7 +58,8 @@ func (s *Scaler) answerRemove(now time.Time) {
 		r.conclude("", "", "", fleet.Errorf(fleet.Refused, "cannot remove %s: %s; nothing was changed", r.name, why))
 	}
 	g, op := s.plan.Group(r.Group), s.busy[action.Subject{Kind: action.ServerID, Account: r.cloud, ID: r.ServerID}]
-	switch s.removing = nil; {
+	s.removing = nil
+	switch {
 	case op != nil && op.Asked:
 		op.answer = func(err error) {
 			if err != nil {

@@ -154,7 +154,8 @@ func (s *Scaler) Step() time.Time {
 	ticked := !now.Before(s.nextTick)
 	if ticked {
 		interval := s.options.Config.Interval
-		if s.nextTick = s.nextTick.Add(interval); !s.nextTick.After(now) {
+		s.nextTick = s.nextTick.Add(interval)
+		if !s.nextTick.After(now) {
 			s.firstTick, s.nextTick = now, now.Add(interval)
 		}
 		s.stir()

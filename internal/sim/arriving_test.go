@@ -134,7 +134,8 @@ func TestACreateWithAnUnknownOutcomeIsRepeatedUnderItsName(t *testing.T) {
 			var names []string
 			s.fate = func(c Call) Fate {
 				if c.Op == OpCreate {
-					if names = append(names, c.Target); len(names) == 1 {
+					names = append(names, c.Target)
+					if len(names) == 1 {
 						return fate
 					}
 				}

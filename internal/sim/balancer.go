@@ -72,7 +72,8 @@ func (c *Cloud) Balancer(ctx context.Context, name string, servers []fleet.Serve
 	var read fleet.Balancer
 	err := c.world.call(ctx, Call{Op: OpBalancer, Cloud: c, Balancer: name}, func() error {
 		b := c.Balancers[name]
-		if read.Missing = b.Missing; b.Missing {
+		read.Missing = b.Missing
+		if b.Missing {
 			return nil
 		}
 		read.Addresses, read.Differences, read.Members = []string{"203.0.113.10"}, b.Differences, slices.Clone(b.Others)

@@ -177,7 +177,8 @@ func (c *Cloud) Create(ctx context.Context, request fleet.CreateRequest) (fleet.
 			if err := c.refusal(request.Choice); err != nil {
 				return err
 			}
-			if m = c.build(request); m.Status == fleet.Unfinished {
+			m = c.build(request)
+			if m.Status == fleet.Unfinished {
 				return fleet.Errorf(fleet.Unknown, "the server was made, but the call that starts it failed")
 			}
 		case !c.owns(&m.Server):

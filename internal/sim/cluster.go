@@ -83,7 +83,8 @@ func (c *Cloud) growCluster(k *Cluster, group *config.Group, more int) {
 	var made []*Machine
 	var fault error
 	for range more {
-		if fault = c.refusal(WorkerChoice); fault != nil {
+		fault = c.refusal(WorkerChoice)
+		if fault != nil {
 			break
 		}
 		made = append(made, c.build(c.workerRequest(group)))

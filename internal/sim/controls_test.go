@@ -132,7 +132,8 @@ func TestARollAndAShrinkEndUnderOrdinaryMess(t *testing.T) {
 			}
 			s.reload(web(balanced, onChange, newImage), managed)
 			for i := range 24 {
-				if s.run(21 * time.Minute); mess == "leaders" {
+				s.run(21 * time.Minute)
+				if mess == "leaders" {
 					s.failOver()
 				}
 				if i == 12 {

@@ -13,7 +13,8 @@ import (
 // setDocker has a node's docker driver turn healthy or not. Its client and the node stay ready.
 func setDocker(s *scenario, m *Machine, healthy bool) {
 	s.story.tell("docker on %s is healthy: %t", m.Name, healthy)
-	if m.Node.traits.Drivers = []string{"exec"}; healthy {
+	m.Node.traits.Drivers = []string{"exec"}
+	if healthy {
 		m.Node.traits.Drivers = []string{"docker", "exec"}
 	}
 	m.Node.changed()

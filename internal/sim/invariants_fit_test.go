@@ -78,7 +78,8 @@ func pack(allocs []*job, bins []*bin) bool {
 	tries := 20_000
 	var place func(rest []*job) bool
 	place = func(rest []*job) bool {
-		if tries--; len(rest) == 0 || tries < 0 {
+		tries--
+		if len(rest) == 0 || tries < 0 {
 			return true
 		}
 		return slices.ContainsFunc(bins, func(b *bin) bool {

@@ -82,7 +82,8 @@ func (k *checker) checkMax(request *fleet.CreateRequest, group *config.Group, kn
 		if m.Group() != group.Name {
 			continue
 		}
-		if extra += k.successors(m); !k.waitsForNamesake(m) {
+		extra += k.successors(m)
+		if !k.waitsForNamesake(m) {
 			billed++
 		}
 	}

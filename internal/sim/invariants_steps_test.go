@@ -32,7 +32,8 @@ func (k *checker) stepped(due time.Time) {
 		}
 	}
 	const reportEvery = 50
-	if k.steps++; k.steps%reportEvery == 0 {
+	k.steps++
+	if k.steps%reportEvery == 0 {
 		k.checkReport(k.runner.Report())
 	}
 }

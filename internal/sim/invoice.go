@@ -14,7 +14,8 @@ func (c *Cloud) Invoice(year int, month time.Month) (hours, cost float64) {
 	for _, m := range c.ledger {
 		offer := c.Offers[m.Choice()]
 		used := m.hoursBetween(first, first.AddDate(0, 1, 0), offer.ByTheHour)
-		if hours += used; offer.Price == nil {
+		hours += used
+		if offer.Price == nil {
 			continue
 		}
 		items := []fleet.Price{*offer.Price}

@@ -86,7 +86,8 @@ func TestARaiseDoesNotTakeTheRoomOfATimedOutJobsCrash(t *testing.T) {
 			s.run(2 * time.Minute)
 			s.sellOut()
 			s.reads("queue", needed)
-			if s.run(time.Minute); needed == 2 {
+			s.run(time.Minute)
+			if needed == 2 {
 				s.reload(web(fullyAllocated, "max = 2"), jobsOn)
 			}
 			s.run(30 * time.Minute)

@@ -56,7 +56,8 @@ func TestAScaleInDoesNotKeepOnlyACrashLoop(t *testing.T) {
 			s.reads("app", later)
 			none := 0
 			for range 3 * 3600 {
-				if s.run(time.Second); s.Nomad.Serving("app") == 0 {
+				s.run(time.Second)
+				if s.Nomad.Serving("app") == 0 {
 					none++
 				}
 			}

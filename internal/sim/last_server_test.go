@@ -19,7 +19,8 @@ func TestACrashThatIsPendingFirstKeepsItsServer(t *testing.T) {
 		s.load(2)
 		s.run(time.Hour)
 		s.wantServers(3)
-		if setDocker(s, m[0], false); pending {
+		setDocker(s, m[0], false)
+		if pending {
 			s.failAfterRestarts("app0")
 		} else {
 			s.Nomad.Crash("app0")
@@ -119,13 +120,15 @@ func TestAServerWhoseDriverIsDownForAMomentIsKeptForItsService(t *testing.T) {
 			if how == "daemon is down at the crash" || how == "reboot unseen" {
 				s.runner.Kill()
 			}
-			if setDocker(s, m[0], false); how == "reboot unseen" {
+			setDocker(s, m[0], false)
+			if how == "reboot unseen" {
 				m[0].Reboot(time.Minute)
 				s.run(30 * time.Second)
 			} else {
 				s.Nomad.Crash("app0")
 			}
-			if s.run(10 * time.Second); how != "control" {
+			s.run(10 * time.Second)
+			if how != "control" {
 				s.restart()
 			}
 			s.run(5 * time.Minute)

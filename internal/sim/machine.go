@@ -159,8 +159,11 @@ func (m *Machine) Exists() bool { return m.Gone.IsZero() }
 
 // Namesakes returns the other existing servers of its name, the oldest first.
 func (m *Machine) Namesakes() (others []*Machine) {
-	for i := 0; m.cloud.SharedNames && i < len(m.cloud.listable); i++ {
-		if other := m.cloud.listable[i]; other != m && other.Name == m.Name && other.Exists() {
+	if !m.cloud.SharedNames {
+		return nil
+	}
+	for _, other := range m.cloud.listable {
+		if other != m && other.Name == m.Name && other.Exists() {
 			others = append(others, other)
 		}
 	}

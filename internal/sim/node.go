@@ -76,7 +76,8 @@ func (n *Nomad) join(m *Machine, at time.Time) {
 func (n *Node) register() {
 	if place, known := n.nomad.search(n.ID); !known {
 		n.nomad.nodes = slices.Insert(n.nomad.nodes, place, n)
-		if n.eligible, n.drain = !n.Machine.JoinsIneligible, nil; n.status == fleet.NodeDown {
+		n.eligible, n.drain = !n.Machine.JoinsIneligible, nil
+		if n.status == fleet.NodeDown {
 			n.registered = n.nomad.world.now
 		}
 	}

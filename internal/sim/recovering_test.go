@@ -180,7 +180,8 @@ func TestAPausedShrinkKeepsTheLastWorkingServer(t *testing.T) {
 			s.run(10 * time.Minute)
 			s.load(1)
 			s.within(10*time.Minute, "it leaves", func() bool { return !m[1].Leaving.IsZero() })
-			if s.run(10 * time.Second); when != "grace" {
+			s.run(10 * time.Second)
+			if when != "grace" {
 				s.within(10*time.Minute, "it drains", draining(m[1]))
 			}
 			if when != "control without a pause" {
@@ -292,7 +293,8 @@ func TestANewLeaderFindsEveryCheckFailing(t *testing.T) {
 			s.run(2 * time.Minute)
 			s.load(0)
 			s.run(10 * time.Minute)
-			if s.fate = nil; leader == "new" {
+			s.fate = nil
+			if leader == "new" {
 				s.failOver()
 			}
 			s.run(time.Hour)

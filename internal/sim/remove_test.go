@@ -60,7 +60,8 @@ func TestRemoveTakesThatServerAndAnotherIsBoughtIfWanted(t *testing.T) {
 			s.command(remove(victim))
 			s.want(!victim.Leaving.IsZero() && s.now.Sub(asked) < 3*time.Second, "it is leaving when the command returns, which is at once")
 			s.want(s.told(status.EventCommand, victim.Name+" is leaving"), "history has the command")
-			if s.run(5 * time.Second); tc.meanwhile != nil {
+			s.run(5 * time.Second)
+			if tc.meanwhile != nil {
 				tc.meanwhile(s)
 			}
 			s.within(6*time.Minute, "it is deleted", gone(victim))
@@ -150,7 +151,8 @@ func TestARemoveThatIsCancelledIsOverForGood(t *testing.T) {
 			left := victim.Labels[fleet.LabelRemove]
 			s.within(15*time.Minute, "it is cancelled", func() bool { return victim.Leaving.IsZero() })
 			s.want(s.told(status.EventAction, "cancelled the removal") && victim.Labels[fleet.LabelRemove] == "", "history says so, and the label is gone")
-			if s.Nomad.job("api").Crashes = false; lostUnmark {
+			s.Nomad.job("api").Crashes = false
+			if lostUnmark {
 				victim.Relabel(fleet.LabelChange{Set: fleet.Labels{fleet.LabelRemove: left}})
 			}
 			s.failOver()

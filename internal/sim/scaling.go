@@ -89,7 +89,8 @@ func (n *Nomad) readScaling() *fleet.Scaling {
 				scaling.Replicas[j.taskGroup.Key] = append(scaling.Replicas[j.taskGroup.Key], a.replica())
 			}
 		}
-		if scaling.Crashed[j.taskGroup.Key] = len(j.delayed); !j.scalable() {
+		scaling.Crashed[j.taskGroup.Key] = len(j.delayed)
+		if !j.scalable() {
 			continue
 		}
 		group := &fleet.Scalable{
@@ -131,7 +132,8 @@ func (n *Nomad) Usage(ctx context.Context, replicas []fleet.Replica) ([]fleet.Us
 				return fleet.Errorf(fleet.Unavailable, "the client of allocation %s does not answer", replica.ID)
 			}
 			a := node.allocs[at]
-			if usage = append(usage, fleet.Usage{}); a.job.Busy != nil {
+			usage = append(usage, fleet.Usage{})
+			if a.job.Busy != nil {
 				usage[len(usage)-1].CPUAllocated = a.job.Busy(n.world.now.Sub(a.placed))
 			}
 		}

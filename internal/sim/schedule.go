@@ -64,7 +64,8 @@ func (n *Nomad) pick(j *job, previous *alloc) (picked *Node) {
 				picked = node
 			}
 		default:
-			if feasible++; n.world.random.IntN(feasible) == 0 {
+			feasible++
+			if n.world.random.IntN(feasible) == 0 {
 				picked = node
 			}
 		}

@@ -105,7 +105,8 @@ func (c *chaos) answerAlerts(report *status.Report, given map[status.Command]int
 		}
 	}
 	for _, command := range advised(allProblems(report)) {
-		if given[command]++; given[command] <= 10 {
+		given[command]++
+		if given[command] <= 10 {
 			_ = c.give(command)
 		}
 	}

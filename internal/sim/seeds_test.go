@@ -60,7 +60,8 @@ func playAll(first, count uint64, play player) []failure {
 			for n := taken.Add(1); n <= count; n = taken.Add(1) {
 				if violation, _ := play(first+n-1, false); violation != "" {
 					mu.Lock()
-					if failures = append(failures, failure{first + n - 1, violation}); len(failures) >= enough {
+					failures = append(failures, failure{first + n - 1, violation})
+					if len(failures) >= enough {
 						taken.Store(count)
 					}
 					mu.Unlock()

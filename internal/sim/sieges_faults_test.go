@@ -105,7 +105,8 @@ func clientDies(soonest, latest time.Duration) func(*site, *Machine) {
 	return func(s *site, m *Machine) {
 		s.After(s.within(soonest, latest), func() {
 			// Its balancer notices on every other image.
-			if m.Sick = s.seed%2 == 0; m.Node != nil {
+			m.Sick = s.seed%2 == 0
+			if m.Node != nil {
 				m.Node.Silence()
 			}
 		})
@@ -138,7 +139,8 @@ func (s *site) reconnect() {
 		wait := time.Duration(s.random.Int64N(int64(8 * time.Minute)))
 		s.back[m] = s.now.Add(wait)
 		s.After(wait, func() {
-			if m.NeverJoins, m.Sick = false, false; m.Node != nil {
+			m.NeverJoins, m.Sick = false, false
+			if m.Node != nil {
 				m.Node.Revive()
 			} else if s.now.Sub(m.Created) > s.cloud.Boot+s.Nomad.Join {
 				m.startClient()

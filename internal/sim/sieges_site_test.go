@@ -53,7 +53,8 @@ func (s *site) submitJobs() {
 	s.Nomad.Submit(Job{Name: "logs", Type: fleet.System, CPU: 100, MemoryMB: 100, Shutdown: 5 * time.Second})
 	// The rest waits for the servers, so that it is spread over them.
 	s.After(10*time.Minute, func() {
-		if app.Count = s.appCount; s.kind != allocationGroup {
+		app.Count = s.appCount
+		if s.kind != allocationGroup {
 			s.Nomad.Submit(app)
 		}
 		for i := range s.singles {
@@ -102,7 +103,8 @@ func (s *site) strike() {
 		s.runner.Run(s.offset)
 	}
 	s.story.tell("FAULT: %s", s.fault.name)
-	if s.struck = s.now; s.fault.spoil != nil {
+	s.struck = s.now
+	if s.fault.spoil != nil {
 		s.cloud.OnCreate = func(m *Machine) { s.fault.spoil(s, m) }
 	} else {
 		s.fault.strike(s)

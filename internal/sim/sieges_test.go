@@ -102,7 +102,8 @@ func (s siege) recover() {
 	for managed.now.Sub(ended) < patience {
 		managed.runner.Run(operatorWaits)
 		s.checkDeletes(ended)
-		if lacking = s.unrecovered(); lacking == "" {
+		lacking = s.unrecovered()
+		if lacking == "" {
 			return
 		}
 		for _, m := range managed.machines() {

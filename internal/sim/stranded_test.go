@@ -205,9 +205,11 @@ func TestAStrandedServiceHoldsDrainsWhateverElseHappens(t *testing.T) {
 			s.config.Interval = 15 * time.Second
 			m := s.servers(6)
 			jobs := s.oneEach(m, 500)
-			for i := 0; how == "in-place updates" && i < len(jobs); i++ {
-				s.Nomad.job(jobs[i]).MaxParallel = 2
-				s.Nomad.job(jobs[i]).changed()
+			if how == "in-place updates" {
+				for _, job := range jobs {
+					s.Nomad.job(job).MaxParallel = 2
+					s.Nomad.job(job).changed()
+				}
 			}
 			s.run(10 * time.Minute)
 			s.registryFails(jobs...)

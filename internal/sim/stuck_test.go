@@ -200,7 +200,8 @@ func TestScaleCallsDoNotHideABlockedShrink(t *testing.T) {
 			s.placeOn(m, Job{Name: "shop", Count: 6, CPU: 100, MemoryMB: 2000})
 			n := 0
 			s.every(5*time.Minute, func() {
-				if n++; calls {
+				n++
+				if calls {
 					s.Nomad.Scale("shop", 7+n%2)
 				}
 			})

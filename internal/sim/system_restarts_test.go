@@ -74,7 +74,8 @@ func TestASystemJobWhoseDeploymentHasFailedKeepsTheOldServers(t *testing.T) {
 			s.Nomad.Submit(Job{Name: "ingress", Type: kind, Count: 4, CPU: 100, Port: 443})
 			s.run(20 * time.Minute)
 			j := s.Nomad.job("ingress")
-			if s.Nomad.Deploy("ingress", true); kind == fleet.System {
+			s.Nomad.Deploy("ingress", true)
+			if kind == fleet.System {
 				j.Unplaceable = true // a failed system allocation is not in the read, and is not rescheduled
 				j.allocs[0].stop()
 				s.After(10*time.Minute, func() { j.deployment.failed = true; j.changed() })

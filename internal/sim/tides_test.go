@@ -96,7 +96,8 @@ func newTide(seed uint64, told bool) *tide {
 	}}
 	kinds := make([]int, d.between(1, 3))
 	for i := range kinds {
-		if kinds[i] = d.IntN(5); kinds[i] == 4 {
+		kinds[i] = d.IntN(5)
+		if kinds[i] == 4 {
 			t.tables = append(t.tables, fmt.Sprintf("[job.app%d]\nmax = 12\npolicy.load = { kind = 'demand', query = 'total%[1]d' }", i))
 		}
 	}
@@ -188,7 +189,8 @@ func (t *tide) happen(j *tidalJob) {
 
 func (t *tide) redeploy(j *tidalJob, crashes bool) {
 	t.story.tell("%s is redeployed with a count of 1; it crashes: %t", j.Name, crashes)
-	if j.lowered = (time.Time{}); t.gentle && j.Count > 1 && t.now.After(j.overridden) && t.now.Sub(t.runner.process.started) > time.Minute {
+	j.lowered = (time.Time{})
+	if t.gentle && j.Count > 1 && t.now.After(j.overridden) && t.now.Sub(t.runner.process.started) > time.Minute {
 		j.lowered, j.before = t.now, j.Count
 	}
 	t.Nomad.Redeploy(j.Name, 1, j.Scaling, crashes)
@@ -244,12 +246,14 @@ func (t *tide) pass(d time.Duration) {
 func (t *tide) Answered(c Call, err error) { t.checker.Answered(c, err) }
 
 func (t *tide) Arriving(c Call) {
-	if t.checker.Arriving(c); c.Op.Writes() {
+	t.checker.Arriving(c)
+	if c.Op.Writes() {
 		t.writes++
 	}
 	for _, j := range t.jobs {
 		if c.Op == OpScale && j.Name == c.Target && j.version == c.Scale.Index && !j.deployment.running {
-			if j.lowered = (time.Time{}); c.Scale.To < j.Count && t.now.Sub(j.overridden) > time.Minute {
+			j.lowered = (time.Time{})
+			if c.Scale.To < j.Count && t.now.Sub(j.overridden) > time.Minute {
 				t.checkShrink(j, c.Scale.To)
 			}
 		}
@@ -322,7 +326,8 @@ func (t *tide) lacking() string {
 	allocations := 0
 	for _, j := range t.jobs {
 		needed, serving := j.need(t.now), t.Nomad.Serving(j.Name)
-		if allocations += j.Count; serving != j.Count || serving < needed || float64(serving) > j.slack*float64(needed) {
+		allocations += j.Count
+		if serving != j.Count || serving < needed || float64(serving) > j.slack*float64(needed) {
 			return fmt.Sprintf("%s has %d of %d serving, and needs %d", j.Name, serving, j.Count, needed)
 		}
 	}

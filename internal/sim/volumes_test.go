@@ -86,12 +86,14 @@ func TestTheOnlyVolumeIsKeptOnAReadyNodeWithoutDocker(t *testing.T) {
 			if how == "daemon restarts meanwhile" {
 				s.runner.Kill()
 			}
-			if setDocker(s, db, false); how == "pending between restarts" {
+			setDocker(s, db, false)
+			if how == "pending between restarts" {
 				s.failAfterRestarts("postgres")
 			} else {
 				s.Nomad.Crash("postgres")
 			}
-			switch s.run(10 * time.Second); how {
+			s.run(10 * time.Second)
+			switch how {
 			case "daemon restarts meanwhile":
 				s.restart()
 			case "new leader":

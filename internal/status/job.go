@@ -169,7 +169,8 @@ func (r *Report) JobNames() []string {
 	for i := range r.Jobs {
 		j := &r.Jobs[i]
 		for _, form := range []string{j.ID, j.ID + "/" + j.Group} {
-			if users[j.Namespace+"/"+form]++; j.Namespace == "default" {
+			users[j.Namespace+"/"+form]++
+			if j.Namespace == "default" {
 				users[form]++
 			}
 		}

@@ -63,7 +63,8 @@ func (h *History) Sample(report *status.Report) {
 		}
 	}
 	for name, chart := range h.charts {
-		if chart.age(report.At); len(chart.points) == 0 {
+		chart.age(report.At)
+		if len(chart.points) == 0 {
 			delete(h.charts, name)
 		}
 	}
@@ -136,7 +137,8 @@ func appendNewestFirst(found []status.Event, lines []byte, query status.HistoryQ
 		if !likely || json.Unmarshal(line, &event) != nil || !selects(query, &event) {
 			continue
 		}
-		if found = append(found, event); len(found) == query.Limit {
+		found = append(found, event)
+		if len(found) == query.Limit {
 			break
 		}
 	}

@@ -46,7 +46,8 @@ func SuggestKey(given string, keys []string) string { return suggest("did you me
 func suggest(question, given string, names []string) string {
 	const mostListed = 12
 	nearest := Nearest(given, names)
-	switch names = slices.Compact(slices.Sorted(slices.Values(names))); {
+	names = slices.Compact(slices.Sorted(slices.Values(names)))
+	switch {
 	case Alike(given, nearest):
 		return fmt.Sprintf(question, nearest)
 	case len(names) == 1:
@@ -145,7 +146,8 @@ func Duration(d time.Duration) string {
 		}
 		return fmt.Sprintf("%d%s%d%s", d/large, largeUnit, d%large/small, smallUnit)
 	}
-	switch d = max(d, 0).Round(time.Second); {
+	d = max(d, 0).Round(time.Second)
+	switch {
 	case d >= day:
 		return two(day, time.Hour, "d", "h")
 	case d >= time.Hour:

@@ -23,7 +23,8 @@ func TestTheCostPageAsksForWhatIsChosen(t *testing.T) {
 		{"v", "DAY", status.BillQuery{Group: "workers", Month: first.AddDate(0, -1, 0)}},
 		{"esc t", "Last 24 hours", status.BillQuery{Since: 24 * time.Hour}},
 	} {
-		if s.press(step.keys).shows(step.shows); s.source.Billed != step.want {
+		s.press(step.keys).shows(step.shows)
+		if s.source.Billed != step.want {
 			t.Errorf("after %q it asks for %+v, want %+v", step.keys, s.source.Billed, step.want)
 		}
 	}

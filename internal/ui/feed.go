@@ -44,10 +44,12 @@ func (f *feed[Q, T]) fetch(ctx context.Context, query Q, call func(context.Conte
 		defer cancel()
 		value, err := call(ctx, query)
 		return outcome(func() {
-			if f.busy = false; query != f.query {
+			f.busy = false
+			if query != f.query {
 				return
 			}
-			if f.err = err; err == nil {
+			f.err = err
+			if err == nil {
 				f.value, f.loaded = value, true
 			}
 			if then != nil {
@@ -142,7 +144,8 @@ func (m *model) fetch() tea.Cmd {
 
 func (m *model) reported() {
 	wasStale := m.stale()
-	if m.lost = m.report.err != nil; m.lost || m.report.value == nil {
+	m.lost = m.report.err != nil
+	if m.lost || m.report.value == nil {
 		return
 	}
 	if wasStale {

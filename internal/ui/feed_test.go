@@ -64,16 +64,20 @@ func TestAFeedHasOneCallOutWithADeadlineAndDropsALateAnswer(t *testing.T) {
 	fetch := func(query string) tea.Cmd { return f.fetch(t.Context(), query, echo, nil) }
 
 	slow := fetch("old")
-	if f.expire(true); fetch("old") != nil || fetch("new") != nil {
+	f.expire(true)
+	if fetch("old") != nil || fetch("new") != nil {
 		t.Fatal("a second call started while the first was out")
 	}
-	if slow().(outcome)(); f.loaded {
+	slow().(outcome)()
+	if f.loaded {
 		t.Fatalf("%q was taken as the answer to another question", f.value)
 	}
-	if fetch("new")().(outcome)(); f.value != "new" {
+	fetch("new")().(outcome)()
+	if f.value != "new" {
 		t.Fatalf("got %q", f.value)
 	}
-	if f.expire(false); fetch("new") != nil {
+	f.expire(false)
+	if fetch("new") != nil {
 		t.Fatal("it asked again although nothing had moved")
 	}
 }

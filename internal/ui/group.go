@@ -90,7 +90,8 @@ func (s scene) share(blockers []layout.Line, table *layout.Table, room int) (_, 
 		blockers = wrapped
 	}
 	blockers = some(blockers, forBlockers, "e")
-	if policies = some(policies, room-len(blockers), "e"); len(policies) == 1 {
+	policies = some(policies, room-len(blockers), "e")
+	if len(policies) == 1 {
 		policies = nil // a header alone says nothing
 	}
 	return blockers, policies

@@ -60,7 +60,8 @@ func groupReasons(s scene, room int) (reasons [][]layout.Line, fit bool) {
 		if reason := describe.ReasonUnderProblems(s.report, &s.report.Groups[i]); len(reason) > 0 {
 			reasons[i] = layout.Indent(2, scene{width: s.width - 2}.brief(reason, reasonLines))
 		}
-		if room -= 1 + len(reasons[i]); room < 0 {
+		room -= 1 + len(reasons[i])
+		if room < 0 {
 			return make([][]layout.Line, len(reasons)), false
 		}
 	}

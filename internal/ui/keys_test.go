@@ -108,7 +108,8 @@ func TestAKnobIsHintedAtTurnsAndSaysWhatItDid(t *testing.T) {
 	knob := status.Knob{Key: "+", Label: "more load", Turn: func() string { turns++; return "The load is up." }}
 	s := prepare(t, uitest.Report(), Options{Knobs: []status.Knob{knob}}).resize(60, 15)
 	s.shows("+ more load").press("++").shows("The load is up.").wait(flashTime).lacks("The load is up.")
-	if s.press("s + esc / +"); turns != 2 {
+	s.press("s + esc / +")
+	if turns != 2 {
 		t.Errorf("%d turns, want 2: a dialog and a filter keep their keys", turns)
 	}
 }

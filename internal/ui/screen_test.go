@@ -136,7 +136,8 @@ func TestAnyKeysAtAnySizeLeaveAHarmlessScreenThatFits(t *testing.T) {
 			default:
 				s.press(keys[random.IntN(len(keys))])
 			}
-			if checkScreen(t, s); t.Failed() {
+			checkScreen(t, s)
+			if t.Failed() {
 				t.Fatalf("seed %d, step %d, %dx%d:\n%s", seed, step, s.width, s.height, s.View())
 			}
 		}

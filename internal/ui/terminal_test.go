@@ -48,7 +48,8 @@ func inTerminal(t *testing.T, end func(terminal *os.File, process *os.Process) e
 	var output []byte
 	for chunk, ended := make([]byte, 4096), false; ; {
 		n, err := terminal.Read(chunk)
-		if output = append(output, chunk[:n]...); err != nil {
+		output = append(output, chunk[:n]...)
+		if err != nil {
 			break
 		}
 		if !ended && bytes.Contains(output, []byte("In progress: 3")) {

@@ -54,7 +54,8 @@ func (s site) start() *rig.Daemon {
 	daemon, err := rig.StartDaemon(s.Autoscaled("run"), s.t.TempDir())
 	rig.Must(s.t, err)
 	s.t.Cleanup(func() {
-		if daemon.Kill(); s.t.Failed() {
+		daemon.Kill()
+		if s.t.Failed() {
 			s.t.Log(daemon.Log())
 		}
 	})
@@ -74,7 +75,8 @@ func (s site) await(holds func(web *status.Group) bool) (web *status.Group) {
 		var report status.Report
 		out, _ := s.Autoscaled("status", "--json").CombinedOutput()
 		if json.Unmarshal(out, &report) == nil {
-			if web = report.Group("web"); !web.Unread && holds(web) {
+			web = report.Group("web")
+			if !web.Unread && holds(web) {
 				return nil
 			}
 		}

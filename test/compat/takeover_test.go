@@ -123,7 +123,8 @@ func checkUpgrade(t *testing.T, r release, program string) {
 	rig.Must(t, daemon.Signal(syscall.SIGHUP))
 	var page string
 	rig.Eventually(t, func() error {
-		if page = s.request("listen GET /metrics"); !strings.Contains(page, `kind="reload"`) {
+		page = s.request("listen GET /metrics")
+		if !strings.Contains(page, `kind="reload"`) {
 			return fmt.Errorf("no refused reload in:\n%s", page)
 		}
 		return nil

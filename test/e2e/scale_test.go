@@ -122,7 +122,8 @@ func (s *site) startDryRun() *rig.Daemon {
 		rig.Must(s.t, err)
 		guard := httptest.NewServer(&httputil.ReverseProxy{
 			Rewrite: func(r *httputil.ProxyRequest) {
-				if r.Out.URL.Scheme, r.Out.URL.Host = target.Scheme, target.Host; r.In.Method != http.MethodGet {
+				r.Out.URL.Scheme, r.Out.URL.Host = target.Scheme, target.Host
+				if r.In.Method != http.MethodGet {
 					s.t.Errorf("a dry run sent %s %s", r.In.Method, r.In.URL)
 				}
 			},
@@ -146,7 +147,8 @@ func (s *site) awaitNamed(daemon *rig.Daemon, action status.ActionKind, count in
 			names = append(names, match[1])
 		}
 		slices.Sort(names)
-		if names = slices.Compact(names); len(names) != count {
+		names = slices.Compact(names)
+		if len(names) != count {
 			return fmt.Errorf("the log has a %s of %v, want %d servers", action, names, count)
 		}
 		return nil

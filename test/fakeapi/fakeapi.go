@@ -84,7 +84,8 @@ func (f *Front) Arrive(request Request, authorized bool) *Fault {
 	f.requests = append(f.requests, request)
 	for i, fault := range f.faults {
 		if matched, _ := path.Match(fault.Route, request.String()); authorized && (matched || fault.Route == "") {
-			if fault.Times--; fault.Times == 0 {
+			fault.Times--
+			if fault.Times == 0 {
 				f.faults = slices.Delete(f.faults, i, i+1)
 			}
 			return fault

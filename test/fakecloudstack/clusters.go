@@ -126,7 +126,8 @@ func (z *resize) begin() *problem {
 	}
 	k.State = "Scaling"
 	for n := k.Size; n < z.size && z.halfway == nil; n++ {
-		if z.halfway = z.overQuota(); z.halfway == nil {
+		z.halfway = z.overQuota()
+		if z.halfway == nil {
 			z.addNode(k, "node") // it runs long before Kubernetes calls it ready
 		}
 	}

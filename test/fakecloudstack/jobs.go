@@ -53,10 +53,12 @@ func (j *job) start() {
 }
 
 func (j *job) finish() {
-	if j.start(); j.ended {
+	j.start()
+	if j.ended {
 		return
 	}
-	if j.ended, j.failure = true, j.injected; j.failure == nil {
+	j.ended, j.failure = true, j.injected
+	if j.failure == nil {
 		j.result, j.failure = j.end()
 	}
 	if j.failure != nil && j.undo != nil {

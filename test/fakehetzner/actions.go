@@ -59,7 +59,8 @@ func (a *API) finish(x *action) {
 		return
 	}
 	if x.after != nil {
-		if a.finish(x.after); x.after.fault != nil {
+		a.finish(x.after)
+		if x.after.fault != nil {
 			x.fault = &ActionFault{Code: "action_failed", Message: "the action before it failed"}
 		}
 	}

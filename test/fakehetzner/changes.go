@@ -58,7 +58,8 @@ func (a *API) change(b *Balancer, request changeRequest) reply {
 		if b.Network != "" {
 			return unprocessable("load_balancer_already_attached")
 		}
-		if b.Network = request.Network.among(a.settings.Networks); b.Network == "" {
+		b.Network = request.Network.among(a.settings.Networks)
+		if b.Network == "" {
 			return notFound("network")
 		}
 	case "add_service", "update_service", "delete_service":

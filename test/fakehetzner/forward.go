@@ -173,7 +173,8 @@ func (a *API) watch(f *frontend, m *member) {
 			verdict = "healthy"
 		}
 		a.mu.Lock()
-		if m.streak++; verdict == m.health || m.streak >= check.Retries {
+		m.streak++
+		if verdict == m.health || m.streak >= check.Retries {
 			m.health, m.streak = verdict, 0
 		}
 		a.mu.Unlock()

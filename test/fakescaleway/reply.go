@@ -72,7 +72,8 @@ func page[T any](c call, key string, all []T, render func(T) object) reply {
 	if size > 100 {
 		return invalid(sizeKey, "must be at most 100")
 	}
-	if number = max(number, 1); size <= 0 {
+	number = max(number, 1)
+	if size <= 0 {
 		size = 50
 	}
 	answer := ok(object{key: shown[min((number-1)*size, len(shown)):min(number*size, len(shown))]})

@@ -57,7 +57,8 @@ func countLines(file *os.File) (int, error) {
 	for offset := int64(0); ; offset += longestRow {
 		n, err := file.ReadAt(chunk, offset)
 		found := bytes.Count(chunk[:n], []byte{'\n'})
-		switch lines += found; {
+		lines += found
+		switch {
 		case lines > MaxRows+headRows:
 			return 0, errTooManyRows
 		case errors.Is(err, io.EOF), err == nil && found == 0: // the parser names an endless line
@@ -138,7 +139,8 @@ func (r *rows) series() (*Series, error) {
 	if err := r.dropRepeats(); err != nil {
 		return nil, err
 	}
-	if last = r.Len() - 1; last == 0 {
+	last = r.Len() - 1
+	if last == 0 {
 		return nil, fmt.Errorf("line %d has the only time; a trace needs two, to tell how long a value lasts", r.lines[0])
 	}
 	if _, found := r.FirstReading(); !found {

@@ -82,7 +82,8 @@ func (t *table) next() ([]string, int, error) {
 		if err != nil {
 			return nil, 0, fmt.Errorf("line %d: %w", t.line+1, err)
 		}
-		if t.line, _ = t.csv.FieldPos(0); t.line > maxLines {
+		t.line, _ = t.csv.FieldPos(0)
+		if t.line > maxLines {
 			return nil, 0, errTooManyRows
 		}
 		if t.line >= t.firstLine && trim(row) {

@@ -176,7 +176,8 @@ type number struct {
 func parseNumber(text string) (n number, ok bool) {
 	plain := text
 	if strings.ContainsFunc(text, func(r rune) bool { return !isPlain(r) }) || strings.Count(text, ".")+strings.Count(text, ",") > 1 {
-		if plain, n.mark = ungroup(text); plain == "" {
+		plain, n.mark = ungroup(text)
+		if plain == "" {
 			return n, false
 		}
 	} else if i := strings.IndexAny(text, ".,"); i >= 0 {

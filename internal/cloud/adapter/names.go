@@ -17,7 +17,8 @@ func LookUp[T any](all []T, reference string, identify func(T) (id, name string)
 		if id != "" && strings.EqualFold(id, reference) {
 			return []T{thing}, nil
 		}
-		if names = append(names, name); name == reference && !slices.Contains(ids, id) {
+		names = append(names, name)
+		if name == reference && !slices.Contains(ids, id) {
 			found, ids = append(found, thing), append(ids, id)
 		}
 	}

@@ -30,7 +30,8 @@ func TestWhatExistsThroughoutAListingIsInItOnce(t *testing.T) {
 		}
 		got, err := adapter.AllPages(likelyLast, itself, func(n int) (page adapter.Page[int], _ error) {
 			page.Items = slices.Clone(existing[min((n-1)*size, len(existing)):min(n*size, len(existing))])
-			if page.More = !tellsTotal && len(page.Items) == size; tellsTotal {
+			page.More = !tellsTotal && len(page.Items) == size
+			if tellsTotal {
 				page.Total = len(existing)
 			}
 			if tellsSize {

@@ -29,7 +29,8 @@ func allPages[T row](ctx context.Context, c *client, command, field string, filt
 		p := params{"page": strconv.Itoa(page), "pagesize": strconv.Itoa(pageSize)}
 		maps.Copy(p, filter)
 		var reply map[string]json.RawMessage
-		if failed = c.call(ctx, command, p, &reply); failed != nil {
+		failed = c.call(ctx, command, p, &reply)
+		if failed != nil {
 			return got, failed
 		}
 		if found, ok := reply[field]; ok {

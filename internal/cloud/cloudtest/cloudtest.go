@@ -136,7 +136,8 @@ func (s *suite) running(request fleet.CreateRequest) fleet.Server {
 	s.must(err)
 	for range 3 {
 		s.Settle()
-		if server = s.get(server); server.Status != fleet.Unfinished {
+		server = s.get(server)
+		if server.Status != fleet.Unfinished {
 			break
 		}
 		request.Repeat = true

@@ -36,7 +36,8 @@ func AfterEachWrite(t *testing.T, story func(t *testing.T, write int) (crashed b
 	for write, crashed := 1, true; crashed; write++ {
 		crashed = false
 		t.Run(fmt.Sprint("write ", write), func(t *testing.T) {
-			if crashed = story(t, write); !crashed && write == 1 {
+			crashed = story(t, write)
+			if !crashed && write == 1 {
 				t.Error("no write was seen")
 			}
 		})
@@ -44,7 +45,8 @@ func AfterEachWrite(t *testing.T, story func(t *testing.T, write int) (crashed b
 }
 
 func crashCreate(d *Daemon, write int, keepState bool) bool {
-	if d.CrashAfter = write; d.Grow(1) != nil {
+	d.CrashAfter = write
+	if d.Grow(1) != nil {
 		return false
 	}
 	if !keepState {
@@ -56,7 +58,8 @@ func crashCreate(d *Daemon, write int, keepState bool) bool {
 
 func crashDelete(d *Daemon, write int, keepState bool) bool {
 	before := d.Grow(2)
-	if d.CrashAfter = write; d.Shrink(1) != nil {
+	d.CrashAfter = write
+	if d.Shrink(1) != nil {
 		return false
 	}
 	if !keepState {

@@ -93,7 +93,8 @@ func (d *Daemon) run(size, most int, scaleIn config.ScaleIn) []fleet.Server {
 			}
 			finish()
 		}
-		if now = now.Add(time.Millisecond); wire.writes.Load() > writes {
+		now = now.Add(time.Millisecond)
+		if wire.writes.Load() > writes {
 			wrote = now
 		}
 	}

@@ -53,7 +53,8 @@ func exerciseLeavesNothing(s *suite) {
 	s.SellOut(s.choice(0))
 	var tried []fleet.Choice
 	s.must(s.exercise(s.ctx, func(request fleet.CreateRequest) {
-		if tried = append(tried, request.Choice); request.UserData != "" {
+		tried = append(tried, request.Choice)
+		if request.UserData != "" {
 			s.Error("it was given user data")
 		}
 	}))
@@ -70,7 +71,8 @@ func exerciseFindsItsLostServer(s *suite) {
 	if err := s.exercise(s.ctx, func(fleet.CreateRequest) { creates++ }); err != nil {
 		s.wantKind(err, fleet.Unknown)
 	}
-	if s.wantBilled(0); creates != 1 {
+	s.wantBilled(0)
+	if creates != 1 {
 		s.Errorf("it sent %d creates", creates)
 	}
 }

@@ -150,7 +150,8 @@ func (t *tail) lastWords() string {
 	if t.cut { // the first word may be the end of a secret, and too short to be recognised
 		words = "…" + words[strings.IndexAny(words, " \n")+1:]
 	}
-	if words = strings.TrimSpace(words); words == "" {
+	words = strings.TrimSpace(words)
+	if words == "" {
 		return ""
 	}
 	return ": " + words

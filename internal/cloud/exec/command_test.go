@@ -208,7 +208,8 @@ func TestFourWritesRunAtOnceAndHoldUpNoRead(t *testing.T) {
 	wantError(t, err, "", "")
 	end()
 	calls.Wait()
-	if slices.Sort(kinds); fmt.Sprint(kinds) != "[unavailable unavailable unknown unknown unknown unknown]" {
+	slices.Sort(kinds)
+	if fmt.Sprint(kinds) != "[unavailable unavailable unknown unknown unknown unknown]" {
 		t.Errorf("the calls ended as %v", kinds)
 	}
 }

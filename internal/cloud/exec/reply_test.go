@@ -90,7 +90,8 @@ func TestACreateThatDroppedItsLabelsIsNotRepeated(t *testing.T) {
 	s, again := answering(t, `{"servers": [{"name": "web-a", "labels": {}}]}`), creation
 	again.Repeat = true
 	_, err := s.open().Create(t.Context(), again)
-	if wantError(t, err, fleet.Refused, "without our labels"); s.read("create") != "" {
+	wantError(t, err, fleet.Refused, "without our labels")
+	if s.read("create") != "" {
 		t.Error("it was created again")
 	}
 }

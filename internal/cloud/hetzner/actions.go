@@ -114,7 +114,8 @@ func (c *Cloud) recoverActions(ctx context.Context, servers ...*hcloud.Server) (
 			continue
 		}
 		made, err := c.recoverCreate(ctx, server)
-		if requests += made; err != nil {
+		requests += made
+		if err != nil {
 			break
 		}
 	}

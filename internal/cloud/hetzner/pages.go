@@ -23,7 +23,8 @@ func allPages[T any](likelyLastPage int, id func(*T) int64, read func(hcloud.Lis
 		if err != nil || reply.Meta.Pagination == nil {
 			return adapter.Page[*T]{}, cmp.Or(err, errEmptyReply)
 		}
-		if result.requests++; len(items) > 0 {
+		result.requests++
+		if len(items) > 0 {
 			result.lastPage = max(result.lastPage, page)
 		}
 		p := reply.Meta.Pagination

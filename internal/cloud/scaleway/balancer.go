@@ -120,7 +120,8 @@ func (c *Cloud) readBackend(ctx context.Context, name string) (*backend, error) 
 		return nil, c.readError("listing load balancers in "+settings.Location, err)
 	}
 	balancer, problem, missing := pick(balancers, func(l *lb.LB) (string, string) { return l.ID, l.Name }, settings.Existing, "load balancer", settings.Location)
-	if b.balancer = balancer; problem != "" {
+	b.balancer = balancer
+	if problem != "" {
 		return nil, misnamed(settings, "existing", problem, missing)
 	}
 

@@ -116,7 +116,8 @@ func (c *Cloud) listStranger(ctx context.Context, z *zone) ([]fleet.Server, erro
 	servers, err := c.listZone(ctx, z)
 	z.mu.Lock()
 	defer z.mu.Unlock()
-	if z.unsearched = err; err == nil || len(z.held) > 0 {
+	z.unsearched = err
+	if err == nil || len(z.held) > 0 {
 		return servers, err
 	}
 	z.nextSweep = time.Now().Add(strangerRetry)

@@ -123,7 +123,8 @@ func TestAZoneThatIsNotInUseCannotTakeAllOfASearchsTime(t *testing.T) {
 	p.ConnectThrough(func(next http.RoundTripper) http.RoundTripper {
 		return promhttp.RoundTripperFunc(func(request *http.Request) (*http.Response, error) {
 			if deadline, _ := request.Context().Deadline(); strings.Contains(request.URL.Path, "/pl-waw-1/") {
-				if asked.Add(1); deadline.Equal(whole) {
+				asked.Add(1)
+				if deadline.Equal(whole) {
 					unbounded.Add(1)
 				}
 			}

@@ -63,7 +63,8 @@ func (a *Account) gatherLogin(account *config.Cloud) (l login, err error) {
 	}
 	environment := scw.LoadEnvProfile()
 	if a.Profile == "" {
-		if l = l.or(environment); l.secretKey != "" && l.project != "" {
+		l = l.or(environment)
+		if l.secretKey != "" && l.project != "" {
 			return l, nil
 		}
 	}

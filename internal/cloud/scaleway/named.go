@@ -105,7 +105,8 @@ func (c *Cloud) readImage(ctx context.Context, zone scw.Zone, name string) (foun
 	if validation.IsUUID(name) {
 		var reply *instance.GetImageResponse
 		reply, err = c.instances.GetImage(&instance.GetImageRequest{Zone: zone, ImageID: name}, scw.WithContext(ctx))
-		if found.own = valueOf(reply).Image; err == nil && found.own == nil {
+		found.own = valueOf(reply).Image
+		if err == nil && found.own == nil {
 			err = errEmptyReply
 		}
 	} else {

@@ -38,7 +38,8 @@ func TestRecordedLivesAreUnderstood(t *testing.T) {
 	} {
 		var got []string
 		for _, server := range newProject(t).replayServers(e.recordings[name]) {
-			if got = append(got, string(server.Status)); server.PublicIPv4.Is4() {
+			got = append(got, string(server.Status))
+			if server.PublicIPv4.Is4() {
 				got[len(got)-1] += " with IPv4"
 			}
 			if server.Type != "DEV1-S" || server.Created.IsZero() || server.Image == "" {

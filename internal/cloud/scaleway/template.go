@@ -68,7 +68,8 @@ func addTypes(r *adapter.Resolution[template], s *shelf, base template) {
 		if kind == nil {
 			continue
 		}
-		if base.image = s.images[base.Image].idFor(name, kind); base.image == "" {
+		base.image = s.images[base.Image].idFor(name, kind)
+		if base.image == "" {
 			r.Fail("image", "%s cannot boot %s; choose another image or type", choice, base.Image)
 			continue
 		}

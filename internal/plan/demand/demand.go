@@ -62,7 +62,8 @@ func Decide(st *state.State, groups []*state.Group, planned []state.Planned, sup
 	targets := make(map[*state.Group]*Target, len(groups))
 	for _, g := range groups {
 		t := &Target{}
-		if targets[g] = t; packers[g] == nil {
+		targets[g] = t
+		if packers[g] == nil {
 			t.Verdict, t.Policy = ask(g, usage{Reading: policy.Reading{Err: st.Nomad.Err}})
 			t.Otherwise = t.Wanted
 		} else {

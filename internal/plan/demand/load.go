@@ -21,8 +21,10 @@ func (a amount) plus(r fleet.Resources, times int) amount {
 // plusNode adds what the node's system jobs leave for other allocations.
 func (a amount) plusNode(node *fleet.Node, times int) amount {
 	a = a.plus(node.Allocatable, times)
-	for i := range node.Allocs {
-		a = a.plus(node.Allocs[i].Uses, -times*state.Rank(node.Allocs[i].TaskGroup.Type.PerNode()))
+	for alloc := range node.Allocations() {
+		if alloc.TaskGroup.Type.PerNode() {
+			a = a.plus(alloc.Uses, -times)
+		}
 	}
 	return a
 }
@@ -40,18 +42,27 @@ func (t *Target) load(k *packer, nodes []*fleet.Node, coming []*fit.Shape, pendi
 	coreMHz, servers, busy := 0, len(nodes), 0
 	t.used, t.allocatable = amount{}, amount{}
 	for _, node := range nodes {
-		for i := range node.Allocs {
-			t.used = t.used.plus(node.Allocs[i].Uses, state.Rank(!node.Allocs[i].Stopping && !node.Allocs[i].TaskGroup.Type.PerNode()))
+		for alloc := range node.Allocations() {
+			if !alloc.Stopping && !alloc.TaskGroup.Type.PerNode() {
+				t.used = t.used.plus(alloc.Uses, 1)
+			}
 		}
 		allocatable, coreMHz = allocatable.plusNode(node, 1), node.CoreMHz
-		ofBusy, busy = ofBusy.plusNode(node, state.Rank(!node.Idle())), busy+state.Rank(!node.Idle())
-		t.allocatable = t.allocatable.plusNode(node, state.Rank(node.Schedulable()))
+		if !node.Idle() {
+			ofBusy, busy = ofBusy.plusNode(node, 1), busy+1
+		}
+		if node.Schedulable() {
+			t.allocatable = t.allocatable.plusNode(node, 1)
+		}
 	}
-	for i := 0; len(nodes) > 0 && len(pending) > 0 && i < len(coming); i++ {
-		has := coming[i].Allocatable
+	if len(nodes) == 0 || len(pending) == 0 {
+		coming = nil
+	}
+	for _, shape := range coming {
+		has := shape.Allocatable
 		has.CPU = cmp.Or(has.CPU, has.Cores*coreMHz)
-		allocatable, servers = allocatable.plus(has, 1).plus(coming[i].System, -1), servers+1
-		ofBusy, busy = ofBusy.plus(has, 1).plus(coming[i].System, -1), busy+1
+		allocatable, servers = allocatable.plus(has, 1).plus(shape.System, -1), servers+1
+		ofBusy, busy = ofBusy.plus(has, 1).plus(shape.System, -1), busy+1
 	}
 	if i := slices.IndexFunc(k.onSale, func(c fleet.Choice) bool { return k.Memory.Templates[c.Type] != nil }); servers == 0 && i >= 0 && len(pending) > 0 {
 		shape := k.shape(k.onSale[i])
@@ -179,7 +190,8 @@ func (r *spareRoom) upTo(target float64) *fit.Space {
 			nodes = append(nodes, node)
 		}
 	}
-	if r.spaces[target] = nil; len(nodes) > 0 {
+	r.spaces[target] = nil
+	if len(nodes) > 0 {
 		r.spaces[target] = fit.NewSpace(r.Nomad.Cluster, nodes)
 	}
 	return r.spaces[target]

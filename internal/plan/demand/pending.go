@@ -136,7 +136,8 @@ func (k *packer) decide(t *Target, spare *spareRoom) {
 	nodes := spare.relieve(k.Group)
 	placed, last := fit.Repack(nodes)
 	present := usage{packed: placed}
-	if present.Value = t.load(k, nodes, k.arriving, k.expected); len(k.expected) > 0 {
+	present.Value = t.load(k, nodes, k.arriving, k.expected)
+	if len(k.expected) > 0 {
 		present.packed, present.last = max(placed, k.Size), status.NameJobs(keys(k.expected))
 	} else if last != nil {
 		present.last = "job " + last.Key.String()
@@ -166,7 +167,8 @@ func (k *packer) decide(t *Target, spare *spareRoom) {
 		coming = append(coming, k.shape(choices[0]))
 	}
 	all.Value = t.load(k, nodes, coming, slices.Concat(k.expected, taken, untaken))
-	if t.Verdict, t.Policy = ask(k.Group, all); len(t.Needs) == 0 {
+	t.Verdict, t.Policy = ask(k.Group, all)
+	if len(t.Needs) == 0 {
 		t.Otherwise = t.Wanted
 	} else if room := k.supply.Room(k.Group, t.Wanted-k.Size, t.Needs[0][0]); room > 0 && k.Pause == nil {
 		k.pack(room, true, true)
@@ -202,7 +204,8 @@ func (k *packer) pack(limit int, buyable, claim bool) (needs [][]fleet.Choice, t
 		left := p.Pending
 		left.Count -= space.Place(left)
 		for left.Count > 0 && len(needs) < limit && guessed == nil && len(choices) > 0 {
-			if needs = append(needs, choices); k.shape(best).Guessed {
+			needs = append(needs, choices)
+			if k.shape(best).Guessed {
 				guessed = k.shape(best)
 				break
 			}
@@ -210,7 +213,8 @@ func (k *packer) pack(limit int, buyable, claim bool) (needs [][]fleet.Choice, t
 			left.Count -= space.Place(left)
 			// A distinct_property may have used up this location, which no other server must then take.
 			location := best.Location
-			if choices, best, _ = k.suitable(space, left); left.Count > 0 && len(choices) < len(needs[len(needs)-1]) {
+			choices, best, _ = k.suitable(space, left)
+			if left.Count > 0 && len(choices) < len(needs[len(needs)-1]) {
 				needs[len(needs)-1] = slices.DeleteFunc(needs[len(needs)-1], func(c fleet.Choice) bool { return c.Location != location })
 			}
 		}

@@ -24,7 +24,8 @@ func leftToGroups(st *state.State, groups []*state.Group, planned []state.Planne
 				return !node.Schedulable() || st.ServerOf[node] != nil && buying[st.ServerOf[node].Group()]
 			}))
 		}
-		if p.Count -= outside[p.Dry].Place(p.Pending); p.Count > 0 {
+		p.Count -= outside[p.Dry].Place(p.Pending)
+		if p.Count > 0 {
 			left = append(left, p)
 		}
 	}

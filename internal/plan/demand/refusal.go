@@ -29,17 +29,20 @@ func (k *packer) followOffer(p *pending, empty *fit.Space) (notPlaced bool) {
 
 	if last.NotPlaced {
 		last.Confirmed = last.Confirmed && last.Count == offer.Count || slices.ContainsFunc(takers, func(s *state.Server) bool { return s.Name != last.Server })
-		if last.Count = offer.Count; len(takers) > 0 {
+		last.Count = offer.Count
+		if len(takers) > 0 {
 			last.Since = k.Now
 		}
 		k.refuse(p, last)
 		return true
 	}
 	if placed := empty.Place(p.Pending); placed > 0 && len(takers) > 0 {
-		if offer.Server = takers[0].Name; last.Server == offer.Server {
+		offer.Server = takers[0].Name
+		if last.Server == offer.Server {
 			offer.Since = last.Since
 		}
-		if offer.NotPlaced = k.Now.Sub(offer.Since) >= state.PlacementLag; offer.NotPlaced {
+		offer.NotPlaced = k.Now.Sub(offer.Since) >= state.PlacementLag
+		if offer.NotPlaced {
 			offer.Confirmed = len(takers) > 1
 		}
 		k.offers = append(k.offers, offer)
@@ -79,7 +82,8 @@ func (k *packer) keepOffer(p *pending) (notPlaced bool) {
 }
 
 func (k *packer) refuse(p *pending, offer memory.Offer) {
-	if p.refusals[k.Group] = "was not placed on " + offer.Server + ", which was new and empty"; k.notPlaced(p) == nil {
+	p.refusals[k.Group] = "was not placed on " + offer.Server + ", which was new and empty"
+	if k.notPlaced(p) == nil {
 		k.offers = append(k.offers, offer)
 	}
 }

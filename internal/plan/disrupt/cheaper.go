@@ -55,8 +55,9 @@ func (r *round) cheapen() {
 		price, _ := r.Price(s.choices[i])
 		d := r.propose(Drift, Buy, s.old, fmt.Sprintf("it replaces %s, a %s, for %s%% less (replace.when_cheaper)",
 			s.old.Name, s.old.Type, text.Number(float64(int(100-100*price.Hourly/old.Hourly+0.5)))))
+		d.Add = s.choices[i : i+1]
 		// A swap that cannot be made is no news: nothing but money waits for it.
-		if d.Add = s.choices[i : i+1]; r.gate.Admit(d) == nil && r.gate.supply.Buy(r.Group, d.Add, s.old, d.Reason) {
+		if r.gate.Admit(d) == nil && r.gate.supply.Buy(r.Group, d.Add, s.old, d.Reason) {
 			r.Swapped, r.Downsized = true, r.smaller(s.choices[i], s.old)
 			return
 		}
@@ -82,7 +83,8 @@ func (r *round) swaps() (swaps []swap) {
 	for _, s := range r.Servers {
 		choices, known := byChoice[s.Choice()]
 		if !known {
-			if choices = r.cheaperThan(s.Choice()); byChoice == nil {
+			choices = r.cheaperThan(s.Choice())
+			if byChoice == nil {
 				byChoice = map[fleet.Choice][]fleet.Choice{}
 			}
 			byChoice[s.Choice()] = choices

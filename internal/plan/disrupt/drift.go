@@ -34,7 +34,8 @@ func (r *round) relieve() {
 		if next.Dependable {
 			refusal = r.start(d)
 		}
-		if d.Step = Mark; refusal == nil {
+		d.Step = Mark
+		if refusal == nil {
 			refusal = r.start(d)
 		}
 		switch {
@@ -77,8 +78,10 @@ func (r *round) replace() {
 	slices.SortStableFunc(waiting, func(a, b *state.Server) int {
 		return cmp.Or(state.Rank(b.Health == state.Sick)-state.Rank(a.Health == state.Sick), a.Created.Compare(b.Created))
 	})
-	// A roll gives way to growth.
-	room := (r.Replace.Surge - r.Surging) * state.Rank(r.Size >= r.target.Wanted || r.Size >= r.target.Otherwise && len(r.target.Needs) > 0)
+	room := r.Replace.Surge - r.Surging
+	if r.Size < r.target.Wanted && (r.Size < r.target.Otherwise || len(r.target.Needs) == 0) {
+		room = 0 // a roll gives way to growth, but not to allocations that may be pending for ever
+	}
 	opens := r.windowOpens()
 	waiting = slices.DeleteFunc(waiting, func(old *state.Server) bool { return !old.Urgent && r.waitsFor(opens, old) })
 	if window := r.Replace.Window; window != nil {
@@ -102,13 +105,15 @@ func (r *round) replace() {
 		} else if refusal != nil {
 			return
 		}
-		if r.reportStall(old); room <= 0 {
+		r.reportStall(old)
+		if room <= 0 {
 			return
 		}
 		if len(d.Add) == 0 {
 			d.Add = r.OnSale() // its allocations fit on the others
 		}
-		if room--; !r.gate.supply.Buy(r.Group, d.Add, old, d.Reason) {
+		room--
+		if !r.gate.supply.Buy(r.Group, d.Add, old, d.Reason) {
 			r.goAhead(old)
 			return
 		}
@@ -127,7 +132,8 @@ func (r *round) windowOpens() time.Time {
 
 // waitsFor reports whether the window is closed, and says so of the server. That is no blocker: it holds back no change of size.
 func (r *round) waitsFor(opens time.Time, old *state.Server) bool {
-	if r.WindowOpens = opens; !opens.IsZero() {
+	r.WindowOpens = opens
+	if !opens.IsZero() {
 		r.Note(old, "its replacement waits for replace.window", opens)
 	}
 	return !opens.IsZero()

@@ -72,8 +72,9 @@ func (gate *Gate) Admit(d *Disruption) (first *Refusal) {
 		if refusal == nil {
 			continue
 		}
+		refusal.guard, refusal.Then = g, cmp.Or(refusal.Then, g.then)
 		// Without Nomad a node could not be marked eligible, nor would anything be known to call for that.
-		if refusal.guard, refusal.Then = g, cmp.Or(refusal.Then, g.then); !d.NomadReadable() {
+		if !d.NomadReadable() {
 			refusal.Then = Wait
 		}
 		if !d.begun() || refusal.Then == Cancel {

@@ -145,9 +145,11 @@ func takesNoTraffic(_ *Gate, d *Disruption) *Refusal {
 			return &Refusal{Limit: status.LimitOutage, Why: "it is healthy in balancer " + b.Name, Doubt: true}
 		}
 	}
-	for i := 0; s.Node != nil && i < len(d.State.Nomad.Cluster.Nodes); i++ {
-		if node := d.State.Nomad.Cluster.Nodes[i]; node.Status == fleet.NodeReady && slices.ContainsFunc(node.Addresses, s.HasAddress) && d.State.ServerOf[node] == nil && !node.Idle() {
-			return &Refusal{Limit: status.LimitOutage, Why: "node " + node.Name + " has its address, and runs allocations", Doubt: true}
+	if s.Node != nil {
+		for _, node := range d.State.Nomad.Cluster.Nodes {
+			if node.Status == fleet.NodeReady && slices.ContainsFunc(node.Addresses, s.HasAddress) && d.State.ServerOf[node] == nil && !node.Idle() {
+				return &Refusal{Limit: status.LimitOutage, Why: "node " + node.Name + " has its address, and runs allocations", Doubt: true}
+			}
 		}
 	}
 	if over := s.Memory.Answered.Add(d.RepairAfter); d.Now.Before(over) && !s.Memory.Answered.IsZero() {
@@ -325,8 +327,8 @@ func canMigrate(_ *Gate, d *Disruption) *Refusal {
 		giveUp = s.Node.Drain.Started.Add(deadline - min(warning, deadline/4))
 	}
 	var refusal *Refusal
-	for i := range s.Node.Allocs {
-		alloc, job := &s.Node.Allocs[i], s.Node.Allocs[i].TaskGroup
+	for alloc := range s.Node.Allocations() {
+		job := alloc.TaskGroup
 		switch tally := d.State.Jobs[job.Key]; {
 		case !alloc.Serves() || tally == nil:
 		case alloc.Version != job.Version && job.DeploymentFailed:

@@ -54,7 +54,8 @@ func (r *round) restOfMonth(choice fleet.Choice, created time.Time) (cost float6
 	now, offer := r.Now.UTC(), r.Account.Catalog.Offers[choice]
 	month := time.Date(now.Year(), now.Month(), 1, 0, 0, 0, 0, time.UTC)
 	paid, left := math.Ceil(now.Sub(state.Later(created, month)).Hours()), math.Ceil(month.AddDate(0, 1, 0).Sub(now).Hours())
-	if cost = left * offer.Price.Hourly; offer.Price.Monthly > 0 {
+	cost = left * offer.Price.Hourly
+	if offer.Price.Monthly > 0 {
 		cost = min(cost, max(0, offer.Price.Monthly-paid*offer.Price.Hourly))
 	}
 	return cost

@@ -49,7 +49,8 @@ func (r *round) asked() bool {
 			continue
 		}
 		d := r.propose(Asked, Mark, s, wish.By+" asked for its removal")
-		if r.Refused = r.gate.Admit(d); r.Refused == nil {
+		r.Refused = r.gate.Admit(d)
+		if r.Refused == nil {
 			r.Admitted = append(r.Admitted, *d)
 			return true
 		}

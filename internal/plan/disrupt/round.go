@@ -144,7 +144,8 @@ func (r *round) cancel(d *Disruption, refusal *Refusal) {
 	}
 	rest := memory.Backoff{Until: last.Until, Pause: last.Pause}.After(nil, r.Now, first, max(first, longestRest))
 	r.Rest = &memory.Cancelled{Why: why, Until: rest.Until, Pause: rest.Pause, Cluster: cluster, Server: s.ID, Undo: d.Cause == Undo}
-	if r.Block(refusal.Limit, why, time.Time{}); refusal.Blame == "" {
+	r.Block(refusal.Limit, why, time.Time{})
+	if refusal.Blame == "" {
 		return
 	}
 	if d.swaps() {

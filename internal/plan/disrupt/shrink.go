@@ -140,7 +140,8 @@ func (r *round) choose(cause Cause, count int, byPaidHour bool) (chosen []*Disru
 			}
 			continue
 		}
-		if chosen, headroom = append(chosen, d), left; step == Mark {
+		chosen, headroom = append(chosen, d), left
+		if step == Mark {
 			r.Admitted = append(r.Admitted, *d)
 		}
 		crowd[best.Location]--
@@ -206,8 +207,7 @@ func (r *round) candidates(servers []*state.Server, byPaidHour bool) []candidate
 			expenses[s.Choice()] = r.expense(s.Choice())
 		}
 		*c = candidate{Server: s, expense: expenses[s.Choice()], age: r.ageClass(s), leaveAt: r.Now, load: cpu + ram, holdsData: s.Node.WrittenTo()}
-		for j := 0; s.Node != nil && j < len(s.Node.Allocs); j++ {
-			alloc := &s.Node.Allocs[j]
+		for alloc := range s.Node.Allocations() {
 			if alloc.TaskGroup.Type.Moves() && alloc.TaskGroup.Count == 1 && !alloc.Stopping {
 				c.load += 2 // more than any load: Nomad moves a service's only allocation with a gap
 			}
@@ -264,7 +264,8 @@ func (r *round) takeBest(queues map[string][]candidate, crowd map[string]int) (b
 			best, from = head, location
 		}
 	}
-	if queues[from] = queues[from][1:]; len(queues[from]) == 0 {
+	queues[from] = queues[from][1:]
+	if len(queues[from]) == 0 {
 		delete(queues, from)
 	}
 	return best

@@ -217,8 +217,8 @@ func (p *pass) noteRemovals(g *state.Group) {
 }
 
 func (p *pass) move(node *fleet.Node, removal string) {
-	for i := 0; node != nil && i < len(node.Allocs); i++ {
-		p.moving[action.JobOf(node.Allocs[i].TaskGroup.Key)] = removal
+	for alloc := range node.Allocations() {
+		p.moving[action.JobOf(alloc.TaskGroup.Key)] = removal
 	}
 }
 

@@ -36,7 +36,8 @@ func find(st *state.State, last map[string]*memory.Job) (jobs []*Job) {
 		}
 	}
 	for _, j := range jobs {
-		if j.Wanted, j.To = j.Count, j.Count; j.Ignored != "" && j.Memory != nil {
+		j.Wanted, j.To = j.Count, j.Count
+		if j.Ignored != "" && j.Memory != nil {
 			j.rest()
 		}
 	}
@@ -56,7 +57,8 @@ func newJob(st *state.State, group *fleet.Scalable, last map[string]*memory.Job)
 
 func unknownJob(st *state.State, key fleet.TaskGroupKey) *Job {
 	j := &Job{Scalable: &fleet.Scalable{TaskGroup: &fleet.TaskGroup{Key: key}}, Name: status.JobName(key), st: st, DryRun: st.Config.Jobs.DryRun, Dry: st.DryRun || st.Config.Jobs.DryRun}
-	if j.Overrides = st.Memory.Overrides[j.Name]; !j.Resumed {
+	j.Overrides = st.Memory.Overrides[j.Name]
+	if !j.Resumed {
 		j.Pause = cmp.Or(j.Pause, st.Memory.Overrides[memory.EveryJob].Pause)
 	}
 	return j

@@ -94,8 +94,10 @@ func Decide(st *state.State, last map[string]*memory.Job, supply Supply) (out Ou
 		j.flagProblems()
 		j.Memory.Watch.Held = state.Capped(j.Blockers) || j.Memory.Backoff.Persistent()
 	}
-	for i := 0; len(p.planned) > 0 && i < len(p.room.displaced); i++ {
-		out.Planned = append(out.Planned, state.Planned{Pending: p.room.displaced[i], Displaced: true})
+	if len(p.planned) > 0 {
+		for _, displaced := range p.room.displaced {
+			out.Planned = append(out.Planned, state.Planned{Pending: displaced, Displaced: true})
+		}
 	}
 	out.Planned, out.Requests = append(out.Planned, p.planned...), readings.requests
 	return out
@@ -135,7 +137,8 @@ func (p *pass) plan(j *Job, count int) {
 
 // scale takes the job as far towards the count that it wants as the brakes and the room allow.
 func (p *pass) scale(j *Job) {
-	if j.To = j.Wanted; j.Sending() {
+	j.To = j.Wanted
+	if j.Sending() {
 		j.To = j.Busy.Scale.To
 		return
 	}

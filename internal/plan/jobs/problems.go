@@ -17,7 +17,7 @@ func (j *Job) flagProblems() {
 	if j.Deployment == fleet.FailedRelease {
 		j.Flag(status.ProblemFailedRelease, "", job+" is not scaled, since that would deploy its failed version again; "+
 			"run a version that works, or `nomad job revert`")
-	} else if j.watchShortage(); !m.Short.IsZero() && now.Sub(m.Short) >= state.LongestShortage {
+	} else if j.watchShortage() {
 		j.Flag(status.ProblemShort, "", fmt.Sprintf("%s has had only %d of the %s wanted ready for the last %s: %s",
 			job, j.Ready, text.Count(j.goal(), "allocation"), text.Duration(now.Sub(m.Short).Truncate(time.Minute)), j.whyShort()))
 	}
@@ -40,15 +40,18 @@ func (j *Job) goal() int {
 	return j.Wanted
 }
 
-// watchShortage counts from when the job last had what it wanted, so that steady growth is no shortage.
-func (j *Job) watchShortage() {
-	switch m := j.Memory; {
+// watchShortage reports whether the job has been short for too long.
+// It counts from when the job last had what it wanted, so that steady growth is no shortage.
+func (j *Job) watchShortage() bool {
+	m := j.Memory
+	switch {
 	case j.Unread != "":
 	case j.Ready >= j.goal() || j.Pause != nil || j.Dry:
 		m.Short, m.ShortOf = time.Time{}, 0
 	case j.Ready >= m.ShortOf:
 		m.Short, m.ShortOf = j.st.Now, j.goal()
 	}
+	return !m.Short.IsZero() && j.st.Now.Sub(m.Short) >= state.LongestShortage
 }
 
 func (j *Job) whyShort() string {

@@ -29,7 +29,8 @@ func (p *pass) findRoom(j *Job) {
 	}
 	// A restart that would be held must claim no room.
 	if j.restart && p.room.takesKept(j, min(j.To, j.Count)) {
-		if j.To = min(j.To, j.Count); j.crashed() > 0 {
+		j.To = min(j.To, j.Count)
+		if j.crashed() > 0 {
 			j.To = min(j.To, max(j.Min, has))
 		}
 	}
@@ -99,7 +100,8 @@ func (p *pass) allowed(j *Job, count int) (int, string) {
 	if p.Now.Sub(yielding.To) > max(gap, 2*p.Config.Interval) {
 		yielding.From = p.Now
 	}
-	if yielding.To = p.Now; p.Now.Sub(yielding.From) >= longestBoot {
+	yielding.To = p.Now
+	if p.Now.Sub(yielding.From) >= longestBoot {
 		return count, ""
 	}
 	return g.harmless, "moved or crashed allocations come first"

@@ -45,7 +45,8 @@ func (r *room) prepare(dry bool) {
 		return
 	}
 	moving, crashed := r.moving(), r.crashed()
-	if r.displaced = slices.Concat(moving, r.keepRoom(crashed)); len(r.displaced) > 0 {
+	r.displaced = slices.Concat(moving, r.keepRoom(crashed))
+	if len(r.displaced) > 0 {
 		r.bare, r.spare = r.nodes(true), r.reserve(r.nodes(true), nil)
 	}
 	r.space = r.nodes(false)
@@ -88,7 +89,8 @@ func (r *room) pending() (pending []fleet.Pending) {
 		return !node.Schedulable() || s != nil && s.Memory != nil && r.Now.Sub(s.Memory.Since) < state.PlacementLag
 	}))
 	for _, p := range cluster.Pending {
-		if p.Count -= tried.Place(p); p.Count > 0 {
+		p.Count -= tried.Place(p)
+		if p.Count > 0 {
 			pending = append(pending, p)
 		}
 	}
@@ -97,7 +99,8 @@ func (r *room) pending() (pending []fleet.Pending) {
 
 func (r *room) crashed() (crashed []fleet.Pending) {
 	for _, p := range r.Absent() {
-		if p.Count = min(p.Count, r.Nomad.Cluster.Scaling.Crashed[p.TaskGroup.Key]); p.Count > 0 {
+		p.Count = min(p.Count, r.Nomad.Cluster.Scaling.Crashed[p.TaskGroup.Key])
+		if p.Count > 0 {
 			crashed = append(crashed, p)
 		}
 	}
@@ -122,7 +125,8 @@ func (r *room) keepRoom(crashed []fleet.Pending) (kept []fleet.Pending) {
 		return !node.Schedulable() || s != nil && s.Memory != nil && s.Memory.IsNew() && len(s.Memory.Left) == 0 && node.Idle()
 	}))
 	for _, p := range crashed {
-		if p.Count = space.Place(p); p.Count > 0 {
+		p.Count = space.Place(p)
+		if p.Count > 0 {
 			kept = append(kept, p)
 			memory.Put(&r.kept, p.TaskGroup.Key, p.Count)
 		}
@@ -189,10 +193,12 @@ func (r *room) claim(j *Job, count int) (g grant) {
 	r.prepare(j.Dry)
 	raise := fleet.Pending{TaskGroup: j.TaskGroup, Count: count}
 	g.placed, g.held = r.place(raise, j.Dry)
-	if g.harmless = count; r.spare != nil {
+	g.harmless = count
+	if r.spare != nil {
 		// Only what is harmless is booked, since the rest may be held.
 		raise.Count = r.spare.Place(raise)
-		if r.bare.Place(raise); raise.Count < count && r.bare.Takes(raise) {
+		r.bare.Place(raise)
+		if raise.Count < count && r.bare.Takes(raise) {
 			g.harmless = raise.Count
 		}
 	}
@@ -239,7 +245,8 @@ func (r *room) place(all fleet.Pending, dry bool) (placed int, held string) {
 func (r *room) add(g *state.Group, choice fleet.Choice, shape *fit.Shape, buy int) (held string) {
 	heldAfter := func(more int) string { return r.supply.Held(g, choice, r.inGroup[g]+more, r.inAccount[g.Cloud]+more) }
 	if buy > 0 {
-		if held = cmp.Or(r.awaited[g], heldAfter(0)); held != "" {
+		held = cmp.Or(r.awaited[g], heldAfter(0))
+		if held != "" {
 			return held
 		}
 	}

@@ -58,7 +58,8 @@ func (j *Job) askChecks(r *reader) {
 	if len(in.Readings) == 0 {
 		j.Block(status.LimitSchedule, j.Why, time.Time{})
 	}
-	switch j.Wanted = min(max(verdict.Wanted, j.Min), j.Max); {
+	j.Wanted = min(max(verdict.Wanted, j.Min), j.Max)
+	switch {
 	case j.Wanted > verdict.Wanted:
 		j.bound(status.LimitMin, fmt.Sprintf("min is %d", j.Min))
 	case j.Wanted < verdict.Wanted:

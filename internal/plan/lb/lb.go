@@ -55,7 +55,8 @@ func Reconcile(st *state.State, b *config.Balancer) (r state.Result) {
 		return r
 	}
 	a := &action.Action{Kind: status.Reconcile, Reason: strings.Join(Changes(read), "; "), Decided: st.Now, Dry: st.DryRun, Account: b.Cloud, Balancer: b.Name}
-	if r.Wakes = append(r.Wakes, retry.Until); !retry.Holds(st.Now) && st.Busy[a.Subject()] == nil {
+	r.Wakes = append(r.Wakes, retry.Until)
+	if !retry.Holds(st.Now) && st.Busy[a.Subject()] == nil {
 		r.Actions = append(r.Actions, a)
 	}
 	return r

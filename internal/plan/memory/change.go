@@ -91,7 +91,8 @@ func (g *Group) JoinFailed(s *Server, how string, now time.Time) {
 	const remembered = 16
 	g.FailedJoins = append(g.FailedJoins[max(0, len(g.FailedJoins)-remembered+1):], FailedJoin{s.New, now})
 	g.JoinCause, g.Lasted = how, max(g.Lasted, s.Worked)
-	if g.JoinFailures++; g.JoinsFailing() {
+	g.JoinFailures++
+	if g.JoinsFailing() {
 		g.JoinTried(now)
 	}
 }

@@ -24,8 +24,8 @@ func learnChecked(g *state.Group, s *state.Server) {
 		return
 	}
 	m.Checked, m.CheckedAt = nil, g.Now
-	for i := range s.Node.Allocs {
-		if key := s.Node.Allocs[i].TaskGroup.Key; g.State.Jobs[key] != nil && !slices.Contains(m.Checked, key) {
+	for alloc := range s.Node.Allocations() {
+		if key := alloc.TaskGroup.Key; g.State.Jobs[key] != nil && !slices.Contains(m.Checked, key) {
 			m.Checked = append(m.Checked, key)
 		}
 	}

@@ -111,7 +111,8 @@ func findOutdated(g *state.Group) (began time.Time, due int) {
 			continue
 		}
 		changed, since := changedSettings(g, s), g.Now
-		switch s.Drifted, s.Duplicate = len(changed) > 0, duplicate(s); {
+		s.Drifted, s.Duplicate = len(changed) > 0, duplicate(s)
+		switch {
 		case s.Labels[fleet.LabelReplace] != "":
 			s.Outdated, since = "an operator asked for its replacement", fleet.StampTime(s.Labels[fleet.LabelReplace])
 		case s.Duplicate:
@@ -129,12 +130,14 @@ func findOutdated(g *state.Group) (began time.Time, due int) {
 		}
 		s.Urgent = s.Labels[fleet.LabelReplace] != "" || s.Duplicate || s.Memory.Lacks != ""
 		undoable := func(next *state.Server) bool { return next.Labels[fleet.LabelReplaces] == s.ID && next.Protected == "" }
-		if due++; s.Protected != "" && !slices.ContainsFunc(g.Servers, undoable) {
+		due++
+		if s.Protected != "" && !slices.ContainsFunc(g.Servers, undoable) {
 			s.Outdated = ""
 			continue
 		}
 		g.Outdated++
-		if began = state.Earlier(began, since); s.Phase.InSize() || s.Phase.Departing() {
+		began = state.Earlier(began, since)
+		if s.Phase.InSize() || s.Phase.Departing() {
 			memory.Put(&outdated, s.ID, s)
 		}
 	}
@@ -145,7 +148,8 @@ func findOutdated(g *state.Group) (began time.Time, due int) {
 		}
 		// Only the old server's place comes free, however many were bought for it.
 		g.Surging += state.Rank(!old.Succeeded && !old.Parked())
-		if s.Replaces, old.Succeeded = old, true; s.Phase.InSize() {
+		s.Replaces, old.Succeeded = old, true
+		if s.Phase.InSize() {
 			old.Replacement = s
 		}
 	}

@@ -80,8 +80,9 @@ func timeHealth(g *state.Group, s *state.Server) {
 	}
 	switch {
 	case s.Health == state.Working && m.Working.IsZero():
+		m.Working = g.Now
 		// An old server needs no memory to be proven.
-		if m.Working = g.Now; m.Broke.IsZero() && !m.IsNew() && g.Now.Sub(s.Created) > g.JoinTimeout+g.Trial {
+		if m.Broke.IsZero() && !m.IsNew() && g.Now.Sub(s.Created) > g.JoinTimeout+g.Trial {
 			m.Working = s.Created
 		}
 		learnChecked(g, s)
@@ -111,11 +112,14 @@ func judgeTrial(g *state.Group, s *state.Server) {
 // judgeNew counts a new server that has broken as a failed join, and ends that count with one that has proved itself.
 func judgeNew(g *state.Group, s *state.Server) {
 	m := s.Memory
-	// Servers that break soon after their trial would be bought in a loop, so it must also outlast those that failed.
-	worked := m.Worked * time.Duration(state.Rank(s.Works()))
-	if s.Bystander {
+	var worked time.Duration
+	switch {
+	case s.Bystander:
 		worked = g.Now.Sub(m.Since) // it cannot show more than that its node is ready
+	case s.Works():
+		worked = m.Worked
 	}
+	// Servers that break soon after their trial would be bought in a loop, so it must also outlast those that failed.
 	if m.IsNew() && !m.Passed && worked > 0 && worked >= max(g.Trial, min(2*g.Memory.Lasted, memory.LongestJoinBackoff)) {
 		m.Passed = true
 		g.Memory.EndJoinFailures()
@@ -137,8 +141,9 @@ func judgeNew(g *state.Group, s *state.Server) {
 	if !ownFault && (s.Replaces == nil || !useless || g.ChecksFailing != "") {
 		return
 	}
+	m.Counted = true
 	// A swap that fails has a back-off of its own, and must not slow growth.
-	if m.Counted = true; m.IsNew() && ownFault && (s.Replaces == nil || !s.Cheaper()) {
+	if m.IsNew() && ownFault && (s.Replaces == nil || !s.Cheaper()) {
 		g.Memory.JoinFailed(m, how, g.Now)
 	}
 	if s.Cheaper() {

@@ -46,7 +46,8 @@ func noteGone(g *state.Group, id string, m *memory.Server) {
 		event.Milestone, event.Seconds = status.Drained, g.Now.Sub(marked).Seconds()
 	}
 	if m.DeleteAsked.IsZero() && !m.Phase.Departing() {
-		if event.Outcome = status.Failed; g.Now.Sub(g.Memory.Swapped) < memory.SwapTrial {
+		event.Outcome = status.Failed
+		if g.Now.Sub(g.Memory.Swapped) < memory.SwapTrial {
 			g.Memory.SwapFailed(g.Now) // its labels, which would tell, have gone with it
 		}
 	}

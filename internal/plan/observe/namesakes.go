@@ -15,7 +15,8 @@ func findNamesakes(g *state.Group) {
 			n++
 		}
 		same := rest[:n]
-		if rest = rest[n:]; n == 1 || slices.ContainsFunc(same, func(s *state.Server) bool { return s.Labels[fleet.LabelSpec] == "" }) {
+		rest = rest[n:]
+		if n == 1 || slices.ContainsFunc(same, func(s *state.Server) bool { return s.Labels[fleet.LabelSpec] == "" }) {
 			continue
 		}
 		for i, s := range same {

@@ -99,10 +99,12 @@ func newGroup(st *state.State, settings *config.Group, last *memory.Group) *stat
 		Dry: st.DryRun || settings.DryRun, Min: settings.Min, Max: settings.Max, Overrides: st.Memory.Overrides[settings.Name],
 	}
 	st.Memory.Groups[g.Name] = g.Memory
-	if g.Pause = cmp.Or(g.Pause, st.Memory.Overrides[memory.EveryGroup].Pause); g.Pause != nil {
+	g.Pause = cmp.Or(g.Pause, st.Memory.Overrides[memory.EveryGroup].Pause)
+	if g.Pause != nil {
 		memory.Put(&st.Memory.Overrides, g.Name, g.Overrides)
 	}
-	if g.Unread = awaited(g); g.Unread == "" && g.IsCluster() {
+	g.Unread = awaited(g)
+	if g.Unread == "" && g.IsCluster() {
 		g.Unread = readCluster(g)
 	}
 	return g

@@ -30,7 +30,8 @@ func observeOutages(st *state.State) {
 	for _, g := range st.Groups {
 		for _, s := range g.Servers {
 			returned = returned || hasReturned(g, s)
-			if s.Lost = counts(g, s) && isLost(s); s.Lost {
+			s.Lost = counts(g, s) && isLost(s)
+			if s.Lost {
 				began = state.Earlier(began, state.Later(s.Memory.Since, st.Now.Add(-window)))
 			}
 		}
@@ -39,7 +40,8 @@ func observeOutages(st *state.State) {
 	var whole, clients census
 	groups := make([]census, len(st.Groups))
 	for i, g := range st.Groups {
-		if groups[i] = takeCensus(g, began); g.Nomad.Enabled {
+		groups[i] = takeCensus(g, began)
+		if g.Nomad.Enabled {
 			clients = clients.plus(groups[i])
 		}
 		whole = whole.plus(groups[i])
@@ -116,8 +118,11 @@ func endOutage(g *state.Group) {
 	m := g.Memory
 	m.OffDeleted, m.LastOutage = time.Time{}, memory.Span{From: m.Outage, To: g.Now}
 	for _, s := range g.Servers {
-		if s.Lost {
-			s.Memory.Waited = g.JoinTimeout * time.Duration(state.Rank(s.Memory.Failure == memory.Late && s.Seen == fleet.Broken))
+		switch {
+		case s.Lost && s.Memory.Failure == memory.Late && s.Seen == fleet.Broken:
+			s.Memory.Waited = g.JoinTimeout // or it would count as joining again
+		case s.Lost:
+			s.Memory.Waited = 0
 		}
 		first := len(m.FailedJoins) - m.JoinFailures
 		if hasReturned(g, s) && m.JoinFailures > 0 && (first < 0 || !m.FailedJoins[first].At.Before(m.Outage)) {

@@ -25,10 +25,12 @@ const (
 
 func observeServer(g *state.Group, s *state.Server) {
 	m := s.Memory
-	if s.Protected = fleet.Protection(s.Server, s.Node, g.State.Self); s.Twin {
+	s.Protected = fleet.Protection(s.Server, s.Node, g.State.Self)
+	if s.Twin {
 		s.Protected = "several Nomad nodes match it"
 	} else if s.Labels.Protects() {
-		if s.Protect = g.State.Memory.Overrides[memory.ServerPrefix+s.Name].Protect; s.Protect != nil {
+		s.Protect = g.State.Memory.Overrides[memory.ServerPrefix+s.Name].Protect
+		if s.Protect != nil {
 			s.Protected += fmt.Sprintf(", set by %s: %q", s.Protect.By, s.Protect.Reason)
 		}
 	}
@@ -46,7 +48,8 @@ func observeServer(g *state.Group, s *state.Server) {
 	if s.Seen != fleet.Deleting && (restarted || g.Now.Sub(m.DeleteAsked) > deleteLag) {
 		m.DeleteAsked = time.Time{}
 	}
-	switch s.Phase = s.Seen; {
+	s.Phase = s.Seen
+	switch {
 	case s.Seen == fleet.Deleting || !m.DeleteAsked.IsZero():
 		s.Phase = fleet.Deleting
 		if s.Fault != nil && !m.DeleteAsked.IsZero() && s.Status != fleet.Terminating && m.Failure != memory.CreateFailed {
@@ -136,7 +139,8 @@ func seenPhase(g *state.Group, s *state.Server) fleet.Phase {
 		}
 		return fleet.Broken
 	case action.Cordoned(s.Server, node, m):
-		if s.Detail = "an operator has made its node ineligible"; node != nil && node.Drain != nil && node.Drain.OnShutdown {
+		s.Detail = "an operator has made its node ineligible"
+		if node != nil && node.Drain != nil && node.Drain.OnShutdown {
 			s.Detail = "its node has drained itself at a shutdown, and an operator may have made it ineligible too"
 		}
 		return fleet.Cordoned
@@ -220,7 +224,8 @@ func latePhase(g *state.Group, s *state.Server) fleet.Phase {
 		s.Detail = "its node was not marked eligible within " + text.Duration(g.JoinTimeout)
 		return fleet.Broken
 	}
-	if s.Lookalike = lookalike(g, s); s.Lookalike != "" {
+	s.Lookalike = lookalike(g, s)
+	if s.Lookalike != "" {
 		s.Detail = "node " + s.Lookalike + " may be this server; check [nomad] match"
 		return fleet.Joining
 	}

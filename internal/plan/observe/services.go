@@ -12,7 +12,8 @@ import (
 
 // countServices takes the census of a new read, and keeps the last one's for an unchanged read.
 func countServices(st *state.State, last memory.Read) {
-	if st.Memory.Read = last; st.Nomad.Cluster != last.Cluster {
+	st.Memory.Read = last
+	if st.Nomad.Cluster != last.Cluster {
 		st.Memory.Read = memory.Read{Cluster: st.Nomad.Cluster, Census: st.Nomad.Cluster.Census(last.Census, st.Now)}
 	}
 	st.Jobs = st.Memory.Read.Census
@@ -32,8 +33,10 @@ func watchServices(g *state.Group, s *state.Server, last memory.Read) {
 		return
 	}
 	i, found := slices.BinarySearchFunc(last.Cluster.Nodes, s.Node, fleet.ByID)
-	for j := 0; found && j < len(last.Cluster.Nodes[i].Allocs); j++ {
-		alloc := &last.Cluster.Nodes[i].Allocs[j]
+	if !found {
+		return
+	}
+	for alloc := range last.Cluster.Nodes[i].Allocations() {
 		key := alloc.TaskGroup.Key
 		if !alloc.Serves() || s.Node.StillServes(alloc.ID) || last.Census[key] == nil {
 			continue
@@ -53,8 +56,7 @@ func watchSystemJobs(g *state.Group, s *state.Server) {
 	}
 	m := s.Memory
 	m.System = slices.DeleteFunc(slices.Clone(m.System), func(job memory.SystemJob) bool { return g.State.Jobs[job.Key] == nil })
-	for i := range s.Node.Allocs {
-		alloc := &s.Node.Allocs[i]
+	for alloc := range s.Node.Allocations() {
 		if alloc.TaskGroup.Type != fleet.System || alloc.Stopping {
 			continue
 		}
@@ -76,29 +78,32 @@ func watchProtection(g *state.Group, s *state.Server) {
 	// A node that has had to register again may be back before the jobs that Nomad lost with it.
 	told := ready && (node.Registered.Before(s.Created.Add(g.JoinTimeout)) || g.Now.Sub(node.Registered) >= 24*time.Hour)
 	forgotten := m.Phase == "" && s.Labels[fleet.LabelKept] == fleet.KeptProtection
-	if m.Protected = node != nil && node.Protected || !told && (m.Protected || forgotten); m.Protected {
+	m.Protected = node != nil && node.Protected || !told && (m.Protected || forgotten)
+	if m.Protected {
 		s.WasProtected = "it was protected before Nomad lost its node"
 	}
-	for i := 0; forgotten && !g.PhasesGuessed() && node != nil && i < len(g.State.Nomad.Cluster.TaskGroups); i++ {
-		if job := g.State.Nomad.Cluster.TaskGroups[i]; job.Protected && mayRun(node, job) {
-			m.Protectors = append(slices.Clip(m.Protectors), job.Key) // any of them may have been the one
+	m.Protectors = slices.Clone(m.Protectors)
+	if forgotten && node != nil {
+		for _, job := range g.State.Nomad.Cluster.TaskGroups {
+			if job.Protected && mayRun(node, job) {
+				m.Protectors = append(m.Protectors, job.Key) // any of them may have been the one
+			}
 		}
 	}
-	if len(m.Protectors) > 0 {
-		m.Protectors = slices.DeleteFunc(slices.Clone(m.Protectors), func(key fleet.TaskGroupKey) bool {
-			switch job := g.State.Jobs[key]; {
-			case job == nil:
-				return told
-			case job.Type == fleet.System:
-				return !job.Protected || ready && !mayRun(node, job.TaskGroup)
-			default:
-				return !job.Protected || job.Healthy >= job.Count
-			}
-		})
-	}
-	for i := 0; node != nil && i < len(node.Allocs); i++ {
-		if job := node.Allocs[i].TaskGroup; job.Protected && !job.Type.Finishes() && (node.Allocs[i].Health.Good() || node.Allocs[i].WritesToHost()) && !slices.Contains(m.Protectors, job.Key) {
-			m.Protectors = append(slices.Clip(m.Protectors), job.Key)
+	m.Protectors = slices.DeleteFunc(m.Protectors, func(key fleet.TaskGroupKey) bool {
+		switch job := g.State.Jobs[key]; {
+		case job == nil:
+			return told
+		case job.Type == fleet.System:
+			return !job.Protected || ready && !mayRun(node, job.TaskGroup)
+		default:
+			return !job.Protected || job.Healthy >= job.Count
+		}
+	})
+	for alloc := range node.Allocations() {
+		job := alloc.TaskGroup
+		if job.Protected && !job.Type.Finishes() && (alloc.Health.Good() || alloc.WritesToHost()) && !slices.Contains(m.Protectors, job.Key) {
+			m.Protectors = append(m.Protectors, job.Key)
 		}
 	}
 	if len(m.Protectors) > 0 {

@@ -98,8 +98,10 @@ func vote(servers []*state.Server, last *memory.Template, witnessed bool, now ti
 	}
 
 	template := &memory.Template{Shape: fit.ShapeOf(winner.newest.Node), Location: winner.newest.Location, At: now, Created: winner.newest.Created}
-	for _, s := range servers[:min(2, len(servers))*state.Rank(witnessed)] {
-		template.Witnesses = append(template.Witnesses, s.ID)
+	if witnessed {
+		for _, s := range servers[:min(2, len(servers))] {
+			template.Witnesses = append(template.Witnesses, s.ID)
+		}
 	}
 	if winner == own {
 		template.Created = state.Later(template.Created, last.Created)
@@ -114,13 +116,16 @@ func vote(servers []*state.Server, last *memory.Template, witnessed bool, now ti
 // findLacking notes the nodes that cannot take pending allocations for want of something that most of them have.
 func findLacking(g *state.Group, servers []*state.Server) {
 	pending, having := g.State.Nomad.Cluster.Pending, map[string]int{}
-	for i := 0; len(pending) > 0 && i < len(servers); i++ {
-		for _, feature := range features(new(servers[i].Node.SetUp())) {
+	if len(pending) == 0 {
+		return
+	}
+	for _, s := range servers {
+		for _, feature := range features(new(s.Node.SetUp())) {
 			having[feature]++
 		}
 	}
 	for _, s := range servers {
-		if len(pending) == 0 || s.Labels[fleet.LabelSpec] == "" || s.Memory.Lacks != "" {
+		if s.Labels[fleet.LabelSpec] == "" || s.Memory.Lacks != "" {
 			continue
 		}
 		usual, has := &g.Memory.Templates[s.Type].Shape, features(new(s.Node.SetUp()))

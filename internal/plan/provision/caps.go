@@ -44,12 +44,15 @@ func (p *Provisioner) capsOf(of *state.Group) *caps {
 		}
 		c.buyers = append(c.buyers, p.buyers[g])
 		for _, s := range g.Servers {
-			if c.calls += state.Rank(s.Doing(status.Create)); s.Unlisted {
+			c.calls += state.Rank(s.Doing(status.Create))
+			if s.Unlisted {
 				c.add(s.Choice(), g.Server.PublicIPv4)
 			}
 		}
-		for i := 0; g.Unread != "" && i < len(g.Memory.Creates); i++ {
-			c.add(g.Memory.Creates[i].Choice, g.Server.PublicIPv4)
+		if g.Unread != "" {
+			for _, create := range g.Memory.Creates {
+				c.add(create.Choice, g.Server.PublicIPv4)
+			}
 		}
 	}
 	for _, server := range c.account.Servers {
@@ -62,7 +65,8 @@ func (p *Provisioner) capsOf(of *state.Group) *caps {
 
 func (c *caps) add(choice fleet.Choice, ipv4 bool) {
 	price, ok := c.account.Price(choice, ipv4)
-	if c.servers, c.hourly = c.servers+1, c.hourly+price.Hourly; !ok {
+	c.servers, c.hourly = c.servers+1, c.hourly+price.Hourly
+	if !ok {
 		c.unpriced = choice.String()
 	}
 }
@@ -87,7 +91,8 @@ func (c *caps) take(b *buyer, choices []fleet.Choice) (fleet.Choice, bool) {
 	if _, known := b.Price(choices[0]); !known {
 		unpriced = choices[0].String()
 	}
-	switch b.full = b.left > 0 && b.created == 0; {
+	b.full = b.left > 0 && b.created == 0
+	switch {
 	case c.roomByCount(b) == 0:
 		b.Block(status.LimitMaxServers, fmt.Sprintf("%s allows %s over all groups (max_servers)", c.Name, text.Count(*c.MaxServers, "server")), time.Time{})
 	case unpriced != "":

@@ -41,6 +41,9 @@ func rank(g *state.Group, all []fleet.Choice, crowd map[string]int, old *state.S
 
 func sortChoices(g *state.Group, choices []fleet.Choice, crowd map[string]int, old *state.Server) {
 	offers := g.Account.Catalog.Offers
+	if !g.Server.Spread {
+		crowd = nil
+	}
 	// Sort keys, most significant first; the lowest is bought first.
 	keys := func(c fleet.Choice) []int {
 		tooSmall, elsewhere := false, false
@@ -52,7 +55,7 @@ func sortChoices(g *state.Group, choices []fleet.Choice, crowd map[string]int, o
 		}
 		return []int{
 			lastFailedJoin(g, c), state.Rank(tooSmall), state.Rank(cutOff(g, c.Location)), state.Rank(elsewhere),
-			state.Rank(offers[c].Scarce), crowd[c.Location] * state.Rank(g.Server.Spread),
+			state.Rank(offers[c].Scarce), crowd[c.Location],
 		}
 	}
 	slices.SortStableFunc(choices, func(a, b fleet.Choice) int { return slices.Compare(keys(a), keys(b)) })
@@ -60,16 +63,20 @@ func sortChoices(g *state.Group, choices []fleet.Choice, crowd map[string]int, o
 
 // lastFailedJoin is zero unless new servers have lately failed more than once in the choice's location.
 // The later that was, and the more like this choice, the higher it is.
-func lastFailedJoin(g *state.Group, choice fleet.Choice) (order int) {
+func lastFailedJoin(g *state.Group, choice fleet.Choice) int {
 	failures, own := 0, 0
 	for i, failed := range g.Memory.FailedJoins {
 		if failed.Location == choice.Location && g.Now.Sub(failed.At) < 3*memory.LongestJoinBackoff {
-			if failures++; failed.Choice == choice {
+			failures++
+			if failed.Choice == choice {
 				own = i + 1
 			}
 		}
 	}
-	return (1 + own) * state.Rank(failures > 1)
+	if failures < 2 {
+		return 0
+	}
+	return 1 + own
 }
 
 // cutOff reports whether an outage has left no working server in a location that had some.
@@ -146,7 +153,8 @@ func (b *buyer) soldOut() string {
 			names = append(names, r.String())
 		}
 	}
-	if slices.Sort(names); len(names) == 1 {
+	slices.Sort(names)
+	if len(names) == 1 {
 		return names[0] + " is"
 	}
 	return text.List(names, 2) + " are"

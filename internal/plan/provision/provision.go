@@ -101,7 +101,8 @@ func (p *Provisioner) Held(g *state.Group, choice fleet.Choice, more, moreInAcco
 	}
 	// Max_step only slows the servers down, and a raise in as many parts would be slower still.
 	paced := allowance{count: more + 1}
-	if p.buyers[g].coolDown(&paced); paced.count <= more {
+	p.buyers[g].coolDown(&paced)
+	if paced.count <= more {
 		return "must wait (" + paced.tightest.Detail + ")"
 	}
 	return ""
@@ -142,10 +143,12 @@ func (p *Provisioner) Grow(groups []*state.Group, targets map[*state.Group]*dema
 		p.repeat(b)
 		if missing := b.target.Wanted - b.planned(); missing > 0 && g.Pause == nil {
 			var tightest status.Blocker
-			if b.left, tightest = b.allowed(missing, false); b.left < missing {
+			b.left, tightest = b.allowed(missing, false)
+			if b.left < missing {
 				b.Block(tightest.Limit, tightest.Detail, tightest.Until)
 			}
-			if b.full = b.left == 0 && tightest.Limit == status.LimitMax; b.left > 0 {
+			b.full = b.left == 0 && tightest.Limit == status.LimitMax
+			if b.left > 0 {
 				buyers, b.crowd = append(buyers, b), g.ByLocation()
 			}
 		}
@@ -196,7 +199,8 @@ func (p *Provisioner) growOne(b *buyer) bool {
 			b.crowd[choice.Location]++
 			if j := slices.IndexFunc(b.needs, func(need []fleet.Choice) bool { return slices.Equal(need, options[i]) }); j >= 0 {
 				b.needs = slices.Delete(b.needs, j, j+1)
-				if a.Jobs = b.target.JobsFor(b.Group, choice); len(a.Jobs) > 0 {
+				a.Jobs = b.target.JobsFor(b.Group, choice)
+				if len(a.Jobs) > 0 {
 					a.Reason = fmt.Sprintf("the group's size is %d and should be %d", b.Size, b.target.Wanted)
 				}
 			}
@@ -271,7 +275,8 @@ type allowance struct {
 }
 
 func (a *allowance) limit(count int, word status.Limit, until time.Time, format string, args ...any) {
-	if count = max(count, 0); count < a.count {
+	count = max(count, 0)
+	if count < a.count {
 		a.count, a.tightest = count, status.Blocker{Limit: word, Detail: fmt.Sprintf(format, args...), Until: until}
 	}
 }
@@ -321,7 +326,8 @@ func (p *Provisioner) repeat(b *buyer) {
 		}
 		// Where nothing would refuse a second server of its name, a listing must first have had time to show it.
 		tooSoon := s.Unlisted && b.Account.Catalog.SharedNames && b.Account.Began.Before(create.Sent.Add(state.CreationLag))
-		if b.Wakes = append(b.Wakes, wait); wait.After(b.Now) || tooSoon {
+		b.Wakes = append(b.Wakes, wait)
+		if wait.After(b.Now) || tooSoon {
 			continue
 		}
 		// It moves off a choice that has been refused or dropped, unless it was wanted only for its price.

@@ -26,7 +26,8 @@ func TestMatchPicksTheNodeOnWhichAServerRunsNow(t *testing.T) {
 		nodes := []*fleet.Node{c.want, c.other}
 		for range 2 {
 			s := &Server{Server: &fleet.Server{Name: "web-1", Private: address}}
-			if Match([]*Server{s}, nodes); s.Node != c.want || s.Twin != c.twin {
+			Match([]*Server{s}, nodes)
+			if s.Node != c.want || s.Twin != c.twin {
 				t.Errorf("%s: got %+v, twin %t", name, s.Node, s.Twin)
 			}
 			slices.Reverse(nodes)

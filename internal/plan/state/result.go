@@ -111,7 +111,8 @@ func (r *Result) Do(g *Group, kind status.ActionKind, s *Server, reason string) 
 		return nil
 	}
 	a := r.Plan(g, kind, s.Server, reason)
-	if a.Known = *s.Memory; s.Node != nil {
+	a.Known = *s.Memory
+	if s.Node != nil {
 		a.NodeID = s.Node.ID
 	}
 	return a

@@ -50,8 +50,8 @@ func nameJobs(a *action.Action, node *fleet.Node) {
 	if node == nil || a.Kind == status.Deregister {
 		return
 	}
-	for i := range node.Allocs {
-		if job := node.Allocs[i].TaskGroup; !job.Type.PerNode() {
+	for alloc := range node.Allocations() {
+		if job := alloc.TaskGroup; !job.Type.PerNode() {
 			a.Jobs = append(a.Jobs, job.Key)
 		}
 	}
@@ -103,7 +103,8 @@ func marking(st *state.State) (until time.Time) {
 func remove(r *state.Result, g *state.Group, s *state.Server, reason string) {
 	failure := s.Memory.Failure
 	if s.Leaving() {
-		if failure, reason = "", "its node is drained and empty, and what ran there is healthy elsewhere"; s.Node == nil {
+		failure, reason = "", "its node is drained and empty, and what ran there is healthy elsewhere"
+		if s.Node == nil {
 			reason = "it has left service"
 		}
 	}
@@ -111,7 +112,8 @@ func remove(r *state.Result, g *state.Group, s *state.Server, reason string) {
 	if a == nil {
 		return
 	}
-	if a.Failure = failure; !g.Nomad.Enabled || g.PhasesGuessed() {
+	a.Failure = failure
+	if !g.Nomad.Enabled || g.PhasesGuessed() {
 		return
 	}
 	a.Look = failure == memory.Late || failure == memory.Down

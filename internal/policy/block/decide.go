@@ -42,7 +42,8 @@ func (b *Block) Decide(in Input) Verdict {
 		v.Checks[i] = c.consult(reading, due, in)
 		if view := &v.Checks[i]; due && view.Vote == "" {
 			v.Blockers = append(v.Blockers, status.Blocker{Limit: status.LimitNoReading, Detail: "check " + c.Name + " " + view.Why})
-			if blind = i; c.Fail {
+			blind = i
+			if c.Fail {
 				frozen = i
 			}
 		}
@@ -72,7 +73,8 @@ func (c *Check) consult(reading Reading, due bool, in Input) status.Policy {
 	case !due:
 		view.Why = "is outside its schedule"
 	case reading.Err != nil:
-		if view.BlocksScaleIn, view.Why = true, fmt.Sprintf("has no reading (%v)", reading.Err); !errors.Is(reading.Err, ErrNotReady) {
+		view.BlocksScaleIn, view.Why = true, fmt.Sprintf("has no reading (%v)", reading.Err)
+		if !errors.Is(reading.Err, ErrNotReady) {
 			view.Error = reading.Err.Error()
 		}
 	default:

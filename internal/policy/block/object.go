@@ -49,7 +49,8 @@ func (o *object) warn(format string, args ...any) {
 
 // get returns nil for a key that is absent.
 func (o *object) get(key string) json.RawMessage {
-	if o.known = append(o.known, key); string(o.fields[key]) == "null" {
+	o.known = append(o.known, key)
+	if string(o.fields[key]) == "null" {
 		return nil
 	}
 	return o.fields[key]

@@ -44,7 +44,8 @@ func Parse(key fleet.TaskGroupKey, scaling *fleet.ScalingBlock, cfg *config.Conf
 	}
 	b.CooldownUp = policy.duration("cooldown_on_scale_up", b.Cooldown)
 	b.readChecks(policy, key, cfg)
-	if policy.warnOfUnknown(); policy.err != nil {
+	policy.warnOfUnknown()
+	if policy.err != nil {
 		return nil, policy.err
 	}
 	b.Warnings = policy.warnings
@@ -118,7 +119,8 @@ func (c *Check) readSource(o *object, key fleet.TaskGroupKey, cfg *config.Config
 	if c.Kind == FixedValue {
 		return
 	}
-	switch c.Query = query; {
+	c.Query = query
+	switch {
 	case query == "":
 		o.fail("query", "is required; add one that gives one number")
 	case source == config.SourceNomad:
@@ -152,14 +154,16 @@ func readStrategy(check *object) (s Strategy) {
 		return s
 	}
 	o := all[0]
-	switch s.Kind = Kind(o.label); s.Kind {
+	s.Kind = Kind(o.label)
+	switch s.Kind {
 	case TargetValue:
 		target, tolerance := o.number("target"), cmp.Or(o.number("threshold"), new(0.01))
 		if target == nil || *target < 0 {
 			o.fail("target", "is required, and not negative; write such as target = 70")
 			break
 		}
-		if s.Target, s.Tolerance = *target, *tolerance; s.Tolerance < 0 {
+		s.Target, s.Tolerance = *target, *tolerance
+		if s.Tolerance < 0 {
 			o.fail("threshold", "is a share of the target, and not negative; write 0.05 for 5%%")
 		}
 		fallthrough
@@ -168,7 +172,8 @@ func readStrategy(check *object) (s Strategy) {
 	case Threshold:
 		s.readThreshold(o)
 	case FixedValue:
-		if s.Value = o.whole("value", 0); s.Value == nil {
+		s.Value = o.whole("value", 0)
+		if s.Value == nil {
 			o.fail("value", "is required; add it, such as value = 3")
 		}
 	default:

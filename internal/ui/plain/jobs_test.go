@@ -47,7 +47,8 @@ func TestWhatAJobsAuthorWroteIsHarmless(t *testing.T) {
 	}
 	for command, write := range jobCommands(r, events) {
 		text := printed(t, write)
-		if uitest.Harmless(t, text); !strings.Contains(text, "]0;title") {
+		uitest.Harmless(t, text)
+		if !strings.Contains(text, "]0;title") {
 			t.Errorf("%s has none of the awkward text", command)
 		}
 	}

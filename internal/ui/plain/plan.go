@@ -77,7 +77,8 @@ func summary(r *status.Report) layout.Line {
 	counts := map[status.ActionKind]int{}
 	for _, g := range r.Groups {
 		for _, action := range g.Actions {
-			if counts[action.Kind]++; counts[action.Kind] == 1 {
+			counts[action.Kind]++
+			if counts[action.Kind] == 1 {
 				kinds = append(kinds, action.Kind)
 			}
 		}
