@@ -40,6 +40,8 @@ func (m Memory) renewed(rules Rules, in Input) Memory {
 		recall := m.Policies[policy.Name]
 		if interrupted {
 			recall.Breach = Breach{}
+		} else if recall.Breach.Side == below {
+			recall.Breach.Since = recall.Breach.Since.Add(max(0, gap-in.Elapsed)) // its hold stands still when the others' does
 		}
 		if m.At.IsZero() && in.Arriving > 0 && policy.Kind == config.Threshold {
 			// These may be a step that was forgotten, which must not be taken twice.

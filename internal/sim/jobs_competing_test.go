@@ -3,6 +3,8 @@ package sim
 import (
 	"testing"
 	"time"
+
+	"autoscaled/internal/fleet"
 )
 
 func database(count int) Job { return Job{Name: "db", Count: count, CPU: 100, MemoryMB: 2800} }
@@ -165,4 +167,22 @@ func TestALostServersWorkComesBeforeARaise(t *testing.T) {
 			s.wantNumber("db", s.Nomad.Serving("db"), 1)
 		})
 	}
+}
+
+// Nomad fills each place that opens at once, so the room is never seen free.
+func TestABatchBacklogDoesNotKeepAServiceFromGrowing(t *testing.T) {
+	s := givenBoth(t, 2, halfHourHold, "max = 4")
+	s.Nomad.Submit(Job{Name: "transcode", Type: fleet.Batch, Count: 1000, CPU: 100, MemoryMB: 2800, Runtime: 3 * time.Minute})
+	s.run(time.Hour)
+	s.need(6)
+	s.within(10*time.Minute, "six serve", s.serving(6))
+}
+
+func TestARaiseDoesNotTakeTheRoomOfARestore(t *testing.T) {
+	s := givenBoth(t, 6, "max = 4", halfHourHold)
+	s.Nomad.Submit(queued("worker", 2))
+	s.reads("worker", 20)
+	s.run(10 * time.Minute)
+	s.Nomad.Redeploy("app", 2, usualBlock, false)
+	s.within(10*time.Minute, "it is restored", s.serving(6))
 }

@@ -9,18 +9,9 @@ import (
 	"autoscaled/internal/status"
 )
 
-// needAveraged is need as Prometheus gives it: rate(...[1m]), a mean over the last minute.
+// needAveraged is need as Prometheus gives it.
 func (s *scenario) needAveraged(allocations int) {
-	var seen []float64
-	sample := func() { seen = append(seen[max(0, len(seen)-11):], s.busy("app", allocations)) }
-	sample()
-	s.every(5*time.Second, sample)
-	s.Readings["busy"] = func(time.Time) (mean float64, _ error) {
-		for _, v := range seen {
-			mean += v / float64(len(seen))
-		}
-		return mean, nil
-	}
+	s.averaged(func() float64 { return s.busy("app", allocations) })
 }
 
 func (s *scenario) peak(d time.Duration) (most int) {
@@ -309,4 +300,36 @@ func TestAnAllocationThatStartedTooSlowlyCountsOnceItHasRunOn(t *testing.T) {
 	s.need(4)
 	s.throughout(4*time.Minute, "it waits", s.counts(1))
 	s.within(2*time.Minute, "it grows", s.counts(4))
+}
+
+func TestANewDaemonDoesNotMultiplyByAnAverageFromBeforeItsServersJoined(t *testing.T) {
+	for name, event := range map[string]func(*stage){"restart": (*stage).restart, "new leader": (*stage).failOver} {
+		t.Run(name, func(t *testing.T) {
+			s := givenBoth(t, 2, halfHourHold)
+			s.Nomad.Join = 5 * time.Minute
+			s.needAveraged(8)
+			s.within(time.Hour, "eight serve", s.serving(8))
+			event(s.stage)
+			s.wantAtMost("the count, at a load that needs 8", s.peak(time.Hour), 10)
+		})
+	}
+}
+
+func TestADisconnectedAllocationDoesNotStopAThresholdFromStepping(t *testing.T) {
+	s := given(t, web(), "[job.app]\nmin = 2\nmax = 30\npolicy.load = { kind = 'threshold', query = 'busy', above = 80, below = 30, step = 2 }")
+	s.servers(3)
+	fixed := s.AddFixedNode("web")
+	s.place(fixed.Machine, small)
+	fixed.Cordon()
+	s.Nomad.Scale("app", 4)
+	s.need(4)
+	s.run(10 * time.Minute)
+	// Nomad replaces an unknown allocation by default, and the simulation does not.
+	fixed.Disconnect()
+	fixed.allocs[0].doomed = true
+	fixed.allocs[0].job.live--
+	s.Nomad.schedule()
+	s.run(10 * time.Minute)
+	s.need(20)
+	s.within(time.Hour, "it has grown", s.counts(18))
 }

@@ -8,15 +8,15 @@ import (
 	"autoscaled/internal/status"
 )
 
-func harmTable(most, hold string) string {
+func heldTable(most, hold string) string {
 	return "[job.app]\nmin = 1\nmax = " + most + "\nscale_in.hold = '" + hold + "'\npolicy.load = { kind = 'demand', query = 'app', per_alloc = 1 }"
 }
 
-var harmGroup = web(fullyAllocated, "scale_in.hold = '10h'")
+var slowToShrink = web(fullyAllocated, "scale_in.hold = '10h'")
 
 // app has 3 of 6 placed and has timed out, db has the fourth slot, and nothing can be bought.
-func harmTimedOut(t *testing.T, hold string) *scenario {
-	s := given(t, harmGroup, jobsOn, harmTable("20", hold))
+func givenTimedOut(t *testing.T, hold string) *scenario {
+	s := given(t, slowToShrink, jobsOn, heldTable("20", hold))
 	s.servers(2)
 	s.Nomad.Submit(Job{Name: "app", Count: 3, CPU: 100, MemoryMB: 2800})
 	db := database(1)
@@ -33,7 +33,7 @@ func harmTimedOut(t *testing.T, hold string) *scenario {
 func TestAStepDownThatHoldLimitsDoesNotTakeTheRoomOfACrash(t *testing.T) {
 	for name, last := range map[string]float64{"control": 5, "load falls further": 2} {
 		t.Run(name, func(t *testing.T) {
-			s := harmTimedOut(t, "10m")
+			s := givenTimedOut(t, "10m")
 			s.reads("app", 5)
 			s.run(8 * time.Minute)
 			s.reads("app", last)
@@ -50,12 +50,12 @@ func TestAStepDownThatHoldLimitsDoesNotTakeTheRoomOfACrash(t *testing.T) {
 func TestALowerMaxAtALowLoadDoesNotTakeTheRoomOfACrash(t *testing.T) {
 	for name, load := range map[string]float64{"control": 6, "low load": 2} {
 		t.Run(name, func(t *testing.T) {
-			s := harmTimedOut(t, "1h")
+			s := givenTimedOut(t, "1h")
 			s.reads("app", load)
 			s.run(time.Minute)
 			s.Nomad.Crash("db")
 			s.run(5 * time.Second)
-			s.reload(harmGroup, jobsOn, harmTable("4", "1h"))
+			s.reload(slowToShrink, jobsOn, heldTable("4", "1h"))
 			s.run(30 * time.Minute)
 			s.wantNumber("db's allocations that serve", s.Nomad.Serving("db"), 1)
 		})
@@ -65,7 +65,7 @@ func TestALowerMaxAtALowLoadDoesNotTakeTheRoomOfACrash(t *testing.T) {
 func TestAHeldPinStaysHeldAfterARestart(t *testing.T) {
 	for name, event := range map[string]func(*stage){"control": func(*stage) {}, "restart": (*stage).restart, "new leader": (*stage).failOver} {
 		t.Run(name, func(t *testing.T) {
-			s := harmTimedOut(t, "10m")
+			s := givenTimedOut(t, "10m")
 			s.Nomad.Crash("db")
 			s.run(5 * time.Second)
 			s.command(status.Command{Kind: status.Pin, Target: s.job().Name, Size: 4})
@@ -82,7 +82,7 @@ func TestAHeldPinStaysHeldAfterARestart(t *testing.T) {
 func TestARestartDoesNotTakeTheRoomOfACrashJustAfterAScaleCall(t *testing.T) {
 	for name, after := range map[string]time.Duration{"control": 5 * time.Minute, "just after": 12 * time.Second} {
 		t.Run(name, func(t *testing.T) {
-			s := given(t, harmGroup, jobsOn)
+			s := given(t, slowToShrink, jobsOn)
 			servers := s.servers(2)
 			db := queued("db", 3)
 			db.MemoryMB = servers[0].Node.traits.Allocatable.MemoryMB / 3
@@ -131,7 +131,7 @@ func TestARestartLeavesANewServerToACrashWithNoOtherRoom(t *testing.T) {
 func TestARetryFromDuringTheDeploymentTakesNoRoomLater(t *testing.T) {
 	for _, retry := range []bool{false, true} {
 		t.Run(fmt.Sprint(retry), func(t *testing.T) {
-			s := given(t, harmGroup, jobsOn, harmTable("20", "2h"))
+			s := given(t, slowToShrink, jobsOn, heldTable("20", "2h"))
 			s.servers(2)
 			s.Nomad.Submit(Job{Name: "app", Count: 3, CPU: 100, MemoryMB: 2800})
 			db := database(1)

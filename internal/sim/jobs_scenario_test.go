@@ -75,6 +75,18 @@ func (s *stage) busy(job string, needed int) float64 {
 	return 70 * float64(needed) / float64(max(1, s.Nomad.Serving(job)))
 }
 
+// averaged has busy read the mean of the last minute, as rate(...[1m]) does.
+func (s *scenario) averaged(now func() float64) {
+	seen := []float64{now()}
+	s.every(5*time.Second, func() { seen = append(seen[max(0, len(seen)-11):], now()) })
+	s.Readings["busy"] = func(time.Time) (mean float64, _ error) {
+		for _, v := range seen {
+			mean += v / float64(len(seen))
+		}
+		return mean, nil
+	}
+}
+
 func (s *scenario) job() *status.Job {
 	s.t.Helper()
 	found, err := s.runner.Report().FindJobs("app")

@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"testing"
 	"time"
+
+	"autoscaled/internal/fleet"
+	"autoscaled/internal/status"
 )
 
 func demandTable(job string, least int) string {
@@ -15,7 +18,7 @@ func demandTable(job string, least int) string {
 func TestAnOldCrashWithNoRoomLeavesTheRoomOfANewOne(t *testing.T) {
 	for _, job := range []string{"app", "shop"} {
 		t.Run(job, func(t *testing.T) {
-			s := given(t, harmGroup, jobsOn)
+			s := given(t, slowToShrink, jobsOn)
 			servers := s.servers(2)
 			s.placeOn(servers[:1], queued(job, 1))
 			s.placeOn(servers[:1], database(1))
@@ -110,7 +113,7 @@ func TestATimedOutJobWithCrashesShrinksOnceTheLoadHasGone(t *testing.T) {
 }
 
 func TestTheCrashOfAnIdleTimedOutJobDoesNotKeepRoomForEver(t *testing.T) {
-	s := given(t, harmGroup, jobsOn, demandTable("app", 1))
+	s := given(t, slowToShrink, jobsOn, demandTable("app", 1))
 	s.servers(2)
 	s.Nomad.Submit(Job{Name: "app", Count: 3, CPU: 100, MemoryMB: 2800})
 	s.Nomad.Submit(queued("api", 1))
@@ -144,6 +147,73 @@ func TestLoweringAndRaisingDoNotLoop(t *testing.T) {
 			s.run(3 * time.Hour)
 			s.wantAtMost("calls", s.count(OpScale), 8)
 			s.want(s.Nomad.Serving("app") == 2 && s.Nomad.Serving("api") == 2, "each has its two")
+		})
+	}
+}
+
+func TestACrashThatAPauseLeavesUnreplacedIsAProblem(t *testing.T) {
+	s := given(t, web(), jobsOn)
+	s.servers(1)
+	s.submit(large, 2, usualBlock)
+	s.need(4)
+	s.run(20 * time.Minute)
+	s.command(status.Command{Kind: status.Pause, All: true})
+	s.Nomad.Crash("app")
+	s.run(time.Minute)
+	s.wantProblem(status.ProblemShort, "1 crashed allocation", "`autoscaled resume job/default/app/app`")
+	s.command(status.Command{Kind: status.Resume, Target: "job/default/app/app"})
+	s.within(time.Minute, "two serve", func() bool { return s.Nomad.Serving("app") == 2 })
+}
+
+// The allocations of a raise miss their healthy_deadline, and then run well.
+func TestAScaleInThatASlowStartHoldsUpIsAProblemThatRetryEnds(t *testing.T) {
+	s := givenBoth(t, 2, halfHourHold)
+	s.need(20)
+	s.within(time.Minute, "it is raised", s.counts(20))
+	s.run(15 * time.Second)
+	s.Nomad.MinHealthy = Forever
+	s.run(6 * time.Minute)
+	for _, a := range s.Nomad.job("app").allocs[2:] {
+		a.health, a.placed = fleet.Unhealthy, s.now
+		a.node.changed()
+	}
+	s.Nomad.MinHealthy = 10 * time.Second
+	s.run(time.Hour)
+	s.need(2)
+	s.run(61 * time.Minute)
+	s.followAdvice(status.Retry, "job/default/app/app")
+	s.within(10*time.Minute, "it has shrunk", s.serving(2))
+}
+
+func TestAScaleInThatIsRefusedForAnHourIsAProblemThatAPinEnds(t *testing.T) {
+	for name, refuse := range map[string]func(*testing.T) *scenario{
+		"a crash is never rescheduled": func(t *testing.T) *scenario {
+			s := givenBoth(t, 12, halfHourHold)
+			s.Nomad.job("app").RescheduleDelay = Forever
+			s.Nomad.Crash("app")
+			return s
+		},
+		"it may be what the balancer checks": func(t *testing.T) *scenario {
+			s := given(t, web(balanced, fullyAllocated, halfHourHold), managed, jobsOn)
+			s.cloud.Balancers["front"].Service = "site"
+			s.servers(1)
+			s.Nomad.Submit(Job{Name: "site", Count: 1, CPU: 100, MemoryMB: 100})
+			s.submit(large, 2, usualBlock)
+			s.run(10 * time.Minute)
+			s.need(12)
+			s.run(time.Hour)
+			return s
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := refuse(t)
+			s.need(2)
+			s.run(55 * time.Minute)
+			s.want(len(s.job().Problems) == 0, "the job has no problem yet")
+			s.run(10 * time.Minute)
+			s.wantProblem(status.ProblemRemovalBlocked, "fewer than its 12 allocations", "`autoscaled pin job/default/app/app 2`")
+			s.command(status.Command{Kind: status.Pin, Target: "job/default/app/app", Size: 2})
+			s.within(time.Minute, "it has shrunk", s.counts(2))
 		})
 	}
 }

@@ -350,3 +350,19 @@ func TestAReplacementDoesNotEndTheOutageOfAWipedNomad(t *testing.T) {
 	s.run(time.Hour)
 	s.want(only.Exists(), "it is kept")
 }
+
+func TestAThresholdsHoldStandsStillDuringAnOutage(t *testing.T) {
+	s := given(t, web(halfHourHold, "max = 6", "policy.load = { kind = 'threshold', query = 'busy', above = 80, below = 30, step = 1 }"))
+	m := s.servers(6)
+	s.reads("busy", 50)
+	s.run(time.Hour)
+	silence(m[:3]...)
+	s.run(time.Minute)
+	s.reads("busy", 5)
+	s.run(time.Hour)
+	for _, lost := range m[:3] {
+		lost.Node.Revive()
+	}
+	s.throughout(25*time.Minute, "all servers are kept", func() bool { return kept(m) == 6 })
+	s.within(10*time.Minute, "it steps down", func() bool { return kept(m) < 6 })
+}

@@ -189,7 +189,7 @@ func (t *tide) happen(j *tidalJob) {
 
 func (t *tide) redeploy(j *tidalJob, crashes bool) {
 	t.story.tell("%s is redeployed with a count of 1; it crashes: %t", j.Name, crashes)
-	j.lowered = (time.Time{})
+	j.lowered = time.Time{}
 	if t.gentle && j.Count > 1 && t.now.After(j.overridden) && t.now.Sub(t.runner.process.started) > time.Minute {
 		j.lowered, j.before = t.now, j.Count
 	}
@@ -252,7 +252,7 @@ func (t *tide) Arriving(c Call) {
 	}
 	for _, j := range t.jobs {
 		if c.Op == OpScale && j.Name == c.Target && j.version == c.Scale.Index && !j.deployment.running {
-			j.lowered = (time.Time{})
+			j.lowered = time.Time{}
 			if c.Scale.To < j.Count && t.now.Sub(j.overridden) > time.Minute {
 				t.checkShrink(j, c.Scale.To)
 			}

@@ -56,29 +56,6 @@ func noFailedRelease(_ *pass, j *Job) {
 	}
 }
 
-// Load that falls during an outage says nothing of the load after it, and a group that is not read yet may have one.
-func noOutage(p *pass, j *Job) {
-	for _, g := range p.Groups {
-		// A cloud that fails may do so for long, and must not hold every job.
-		if g.Unread != "" && g.Nomad.Enabled && (g.Account.Awaited || g.Account.Err == nil) && j.To < j.owed {
-			j.slow(j.owed, status.LimitNoReading, "it does not shrink until group "+g.Name+" has been read", time.Time{})
-		}
-	}
-	if why := outage(p.State); why != "" && j.To < j.owed {
-		j.slow(j.owed, status.LimitOutage, "it does not shrink during an outage of group "+why, time.Time{})
-	}
-}
-
-// outage names a group that has one, or all of whose members fail their checks.
-func outage(st *state.State) string {
-	for _, g := range st.Groups {
-		if g.Outage != "" || g.ChecksFailing != "" {
-			return g.Name
-		}
-	}
-	return ""
-}
-
 // The last change picks the cooldown, whoever made it. A block changes its count once in an interval at most.
 func cooledDown(p *pass, j *Job) {
 	i := slices.IndexFunc(j.Events, func(e fleet.ScalingEvent) bool { return e.From != e.To && !e.Note.Owed })
@@ -124,24 +101,33 @@ func noDeployment(_ *pass, j *Job) {
 	}
 }
 
-// New allocations take a while to show in an average, which would be multiplied by the new count.
+// A change of the ready allocations takes a while to show in an average, which would be multiplied by their new number.
 // No cooldown may be left by then: some changes start none, and servers may take as long to boot.
 func warmedUp(p *pass, j *Job) {
 	const longestAverage = 90 * time.Second
-	relative := j.wonBy(string(block.TargetValue)) || j.wonBy(string(block.Threshold))
-	if j.Rules == nil || j.To <= j.owed || len(j.Events) == 0 || !j.Events[0].Note.Owed && j.Events[0].To < j.Events[0].From || !relative {
-		return
-	}
-	if until := state.Later(j.Scaled, j.Memory.Watch.Grew).Add(min(j.Rules.CooldownUp, longestAverage)); p.Now.Before(until) {
-		j.slow(max(j.owed, min(j.To, j.Events[0].Note.Wanted)), status.LimitWarmup, "its readings do not include its new allocations yet", until)
+	switch watch := &j.Memory.Watch; {
+	case j.Rules == nil: // policies have a warmup of their own
+	case j.To < j.owed:
+		if until := watch.Changed.Add(min(j.Rules.Cooldown, longestAverage)); p.Now.Before(until) {
+			j.slow(j.owed, status.LimitWarmup, "its readings do not show yet that its ready allocations have changed", until)
+		}
+	case j.To > j.owed && j.relative() && len(j.Events) > 0 && (j.Events[0].Note.Owed || j.Events[0].To >= j.Events[0].From):
+		if until := state.Later(j.Scaled, watch.Grew).Add(min(j.Rules.CooldownUp, longestAverage)); p.Now.Before(until) {
+			j.slow(max(j.owed, min(j.To, j.Events[0].Note.Wanted)), status.LimitWarmup, "its readings do not include its new allocations yet", until)
+		}
 	}
 }
 
-// What is read of allocations that all start or crash says nothing of how many are needed.
+// What is read of allocations that all start, crash or are lost says nothing of how many are needed.
 func oneReady(_ *pass, j *Job) {
-	if j.To > j.owed && j.Ready == 0 && j.Count > 0 {
+	if j.Ready == 0 && j.Count > 0 && (j.To > j.owed || j.relative()) {
 		j.slow(j.owed, status.LimitWarmup, "none of its allocations is ready", time.Time{})
 	}
+}
+
+// relative reports whether the wanted count rests on a reading for each allocation.
+func (j *Job) relative() bool {
+	return j.wonBy(string(block.TargetValue)) || j.wonBy(string(block.Threshold))
 }
 
 // A table's threshold steps from the count, which would climb to max while no step finds room.

@@ -83,8 +83,10 @@ func Decide(st *state.State, last map[string]*memory.Job, supply Supply) (out Ou
 		j.want(readings)
 	}
 
-	// Room and a job's lock go to live jobs first, to growth next, and then to whichever has waited longest.
-	keys := func(j *Job) []int { return []int{state.Rank(j.Dry), state.Rank(j.Wanted < j.Count)} }
+	// Room and a job's lock go to live jobs first, to restores and growth next, and then to whichever has waited longest.
+	keys := func(j *Job) []int {
+		return []int{state.Rank(j.Dry), state.Rank(!j.restoring()), state.Rank(j.Wanted < j.Count)}
+	}
 	slices.SortStableFunc(scaled, func(a, b *Job) int { return cmp.Or(slices.Compare(keys(a), keys(b)), a.Scaled.Compare(b.Scaled)) })
 	for _, j := range scaled {
 		p.expect(j)
@@ -118,13 +120,16 @@ type pass struct {
 	unreachable map[fleet.TaskGroupKey]int
 }
 
-// expect keeps the room of a raise that has been sent, until Nomad shows its allocations as placed or pending.
+// expect keeps the room of a raise that has been sent, until Nomad shows its allocations as placed or pending,
+// and that of a restore which waits for its redeploy to end.
 func (p *pass) expect(j *Job) {
 	p.calling += state.Rank(j.Sending())
 	if coming := j.coming(); coming > 0 {
 		p.plan(j, coming)
 		p.room.claim(j, coming)
 		p.raising = p.raising || !j.Dry
+	} else if j.restoring() && j.Deployment.Active() && !j.Dry && j.Pause == nil {
+		p.room.claim(j, j.owed-j.Count)
 	}
 }
 
@@ -142,18 +147,20 @@ func (p *pass) scale(j *Job) {
 		j.To = j.Busy.Scale.To
 		return
 	}
-	j.restart = j.Deployment == fleet.TimedOut && j.Unread == "" && (j.crashed() > 0 || j.Wanted > j.Ready && (j.missing() > 0 || j.Ready < j.Count && j.retried()))
+	j.restart = j.needsRestart()
 	for _, brake := range brakes {
 		if j.moves() {
 			brake(p, j)
 		}
 	}
-	// A lower count restarts the deployment too, unless all of it is placed.
-	j.restart = j.restart || j.Deployment == fleet.TimedOut && j.To < j.Count && j.To > j.Placed+j.Pending+j.crashed()
+	j.restart = j.restart || j.shrinkRestarts()
 	asked := j.To
-	// An offline plan does not know what a job needs.
-	if (j.To > j.Count || j.restart) && p.Given == nil {
-		p.findRoom(j)
+	switch {
+	case p.Given != nil: // an offline plan does not know what a job needs
+	case j.restart:
+		p.restart(j)
+	case j.To > j.Count:
+		p.raise(j)
 	}
 	if !j.moves() {
 		return
@@ -178,6 +185,9 @@ func (j *Job) moves() bool { return j.To != j.Count || j.restart }
 // onlyOwed reports whether the job moves no further than to the count that it is owed.
 func (j *Job) onlyOwed() bool { return min(j.Count, j.owed) <= j.To && j.To <= max(j.Count, j.owed) }
 
+// has counts the allocations that a new deployment would not have to ask for, or would only replace.
+func (j *Job) has() int { return j.Placed + j.Pending + j.crashed() }
+
 // missing counts the allocations that are neither placed nor pending.
 func (j *Job) missing() int { return max(0, j.Count-j.Placed-j.Pending) }
 
@@ -185,7 +195,7 @@ func (j *Job) missing() int { return max(0, j.Count-j.Placed-j.Pending) }
 func (j *Job) coming() int {
 	switch {
 	case j.Sending():
-		return j.Busy.Scale.To - j.Placed - j.Pending - j.crashed()
+		return j.Busy.Scale.To - j.has()
 	case j.Deployment == fleet.Scheduling && j.Count > j.Memory.Count,
 		len(j.Events) > 0 && j.Events[0].To > j.Placed && j.st.Now.Sub(j.Scaled) < state.PlacementLag:
 		return j.missing() - j.crashed()
@@ -196,11 +206,6 @@ func (j *Job) coming() int {
 // crashed counts the missing allocations that have failed.
 func (j *Job) crashed() int {
 	return min(j.missing(), j.st.Nomad.Cluster.Scaling.Crashed[j.Key])
-}
-
-// retried reports whether an operator has just run retry, and no scale call has followed.
-func (j *Job) retried() bool {
-	return j.Memory.Retried.After(j.Scaled) && j.st.Now.Sub(j.Memory.Retried) < time.Minute
 }
 
 func (j *Job) reason() string {

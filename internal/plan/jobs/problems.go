@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -20,6 +21,14 @@ func (j *Job) flagProblems() {
 	} else if j.watchShortage() {
 		j.Flag(status.ProblemShort, "", fmt.Sprintf("%s has had only %d of the %s wanted ready for the last %s: %s",
 			job, j.Ready, text.Count(j.goal(), "allocation"), text.Duration(now.Sub(m.Short).Truncate(time.Minute)), j.whyShort()))
+	}
+	if j.Pause != nil && !j.Dry && j.Deployment == fleet.TimedOut && j.crashed() > 0 {
+		j.Flag(status.ProblemShort, "", fmt.Sprintf("%s lacks %s, which Nomad does not replace, since %s; `autoscaled resume %s` lets that restart",
+			job, text.Count(j.crashed(), "crashed allocation"), timedOut, j.Name))
+	}
+	if j.watchSurplus() {
+		j.Flag(status.ProblemRemovalBlocked, "", fmt.Sprintf("%s has wanted fewer than its %s for over an hour: %s",
+			job, text.Count(j.Count, "allocation"), j.whySurplus()))
 	}
 	if m.Backoff.Persistent() && j.Wanted != j.Count {
 		j.Flag(status.ProblemScaleFailing, "", job+" cannot be scaled: "+m.Backoff.Error)
@@ -56,13 +65,45 @@ func (j *Job) watchShortage() bool {
 
 func (j *Job) whyShort() string {
 	why := "see `nomad job status " + j.Key.Job + "`"
-	if last := len(j.Blockers) - 1; last >= 0 && j.Blockers[last].Limit != status.LimitMax && j.Blockers[last].Limit != status.LimitMin {
-		why = j.Blockers[last].Detail
-	} else if j.Pending > 0 {
+	if j.Pending > 0 {
 		why = "Nomad cannot place " + text.Count(j.Pending, "allocation")
 	}
+	why = j.lastBlocker(why)
 	if j.Deployment == fleet.TimedOut && !slices.ContainsFunc(j.Blockers, func(b status.Blocker) bool { return b.Detail == waitsForRoom }) {
 		why += "; `autoscaled retry " + j.Name + "` starts its deployment again"
 	}
 	return why
+}
+
+// watchSurplus reports whether a scale-in has been refused for too long, by something that may never end by itself.
+func (j *Job) watchSurplus() bool {
+	watch := &j.Memory.Watch
+	timed := slices.ContainsFunc(j.Blockers, func(b status.Blocker) bool {
+		return slices.Contains([]status.Limit{status.LimitCooldown, status.LimitHold, status.LimitOutage, status.LimitFailedRelease}, b.Limit)
+	})
+	if j.Wanted >= j.Count || j.To < j.Count || j.Pause != nil || j.Dry || timed {
+		watch.Surplus = time.Time{}
+		return false
+	}
+	watch.Surplus = cmp.Or(watch.Surplus, j.st.Now)
+	return j.st.Now.Sub(watch.Surplus) >= time.Hour
+}
+
+func (j *Job) whySurplus() string {
+	why := j.lastBlocker("see `autoscaled explain " + j.Name + "`")
+	switch {
+	case j.Deployment.Active():
+		return why + "; see `nomad job status " + j.Key.Job + "`"
+	case j.Deployment == fleet.TimedOut && j.missing() == 0:
+		return why + "; `autoscaled retry " + j.Name + "` has Nomad judge their health again"
+	}
+	return fmt.Sprintf("%s; `autoscaled pin %s %d` lowers the count regardless", why, j.Name, j.Wanted)
+}
+
+// lastBlocker returns what has had the last word on the count, if that is not one of its limits.
+func (j *Job) lastBlocker(otherwise string) string {
+	if last := len(j.Blockers) - 1; last >= 0 && j.Blockers[last].Limit != status.LimitMax && j.Blockers[last].Limit != status.LimitMin {
+		return j.Blockers[last].Detail
+	}
+	return otherwise
 }

@@ -31,9 +31,10 @@ type room struct {
 	displaced []fleet.Pending
 	kept      map[fleet.TaskGroupKey]int
 	// Only space has servers that are not there yet. Bare keeps no room for the displaced, and spare does.
-	space, present, bare, spare *fit.Space
-	inGroup                     map[*state.Group]int
-	inAccount                   map[string]int
+	// Turnover has the room that a backlog of batch allocations takes each time that it opens.
+	space, present, bare, spare, turnover *fit.Space
+	inGroup                               map[*state.Group]int
+	inAccount                             map[string]int
 	// awaited says why a group's next server is not counted on, and so none after it.
 	awaited map[*state.Group]string
 }
@@ -49,7 +50,7 @@ func (r *room) prepare(dry bool) {
 	if len(r.displaced) > 0 {
 		r.bare, r.spare = r.nodes(true), r.reserve(r.nodes(true), nil)
 	}
-	r.space = r.nodes(false)
+	r.space, r.turnover = r.nodes(false), r.backlogRoom()
 	for _, g := range r.Groups {
 		for _, s := range g.Servers {
 			if g.Nomad.Enabled && s.Phase.Arriving() && !s.Extra() && !r.supply.Doubtful(g, s) {
@@ -147,6 +148,22 @@ func (r *room) nodes(replacements bool) *fit.Space {
 	}))
 }
 
+// backlogRoom returns the nodes for which batch allocations queue, as they are once those that run have finished.
+// That room is never seen free, and a service gets some only by asking for it.
+func (r *room) backlogRoom() *fit.Space {
+	cluster := r.Nomad.Cluster
+	backlog := slices.DeleteFunc(slices.Clone(cluster.Pending), func(p fleet.Pending) bool { return !p.TaskGroup.Type.Finishes() })
+	var nodes []*fleet.Node
+	for _, node := range cluster.Nodes {
+		if node.Schedulable() && slices.ContainsFunc(backlog, func(p fleet.Pending) bool { return fit.Suits(node, p) }) && node.BatchAllocs() > 0 {
+			finished := *node
+			finished.Allocs = slices.DeleteFunc(slices.Clone(node.Allocs), func(a fleet.Alloc) bool { return a.TaskGroup.Type.Finishes() })
+			nodes = append(nodes, &finished)
+		}
+	}
+	return fit.NewSpace(cluster, nodes)
+}
+
 // reserve places the displaced allocations, but for those of one job, which may be nil.
 func (r *room) reserve(space *fit.Space, except *Job) *fit.Space {
 	for _, p := range r.displaced {
@@ -168,7 +185,11 @@ func (r *room) fitNow(j *Job, count int) (fitting, taking int) {
 	if r.present == nil {
 		r.present = r.nodes(false)
 	}
-	return r.present.Place(missing), 0
+	fitting = r.present.Place(missing)
+	if fitting == 0 && r.turnover.Takes(missing) {
+		fitting = 1
+	}
+	return fitting, 0
 }
 
 // takesKept reports whether a restart at that count would take room that is kept for another job.
@@ -193,6 +214,12 @@ func (r *room) claim(j *Job, count int) (g grant) {
 	r.prepare(j.Dry)
 	raise := fleet.Pending{TaskGroup: j.TaskGroup, Count: count}
 	g.placed, g.held = r.place(raise, j.Dry)
+	if g.held != "" {
+		g.placed += r.turnover.Place(fleet.Pending{TaskGroup: j.TaskGroup, Count: count - g.placed})
+	}
+	if g.placed == count {
+		g.held = ""
+	}
 	g.harmless = count
 	if r.spare != nil {
 		// Only what is harmless is booked, since the rest may be held.

@@ -12,7 +12,7 @@ import (
 
 // want works out the count that the job should have, before any waiting.
 func (j *Job) want(r *reader) {
-	j.owed = min(max(j.Count, j.Memory.Restore, j.Min), j.Max)
+	j.owed = min(max(j.Count, j.Memory.Restore, j.beforeOutage(), j.Min), j.Max)
 	if j.Rules != nil {
 		j.askChecks(r)
 	} else {
@@ -23,7 +23,7 @@ func (j *Job) want(r *reader) {
 		j.owed = min(max(j.Pin.Size, j.Min), j.Max)
 		j.Wanted, j.Why = j.owed, j.whyOwed()
 		j.Blockers = []status.Blocker{{Limit: status.LimitPinned, Detail: j.Why, Until: j.Pin.Until}}
-	case j.Unread != "", j.restoring() && j.Wanted <= j.owed:
+	case j.Unread != "", j.Wanted <= j.owed && (j.restoring() || j.beforeOutage() > j.Count):
 		j.Wanted, j.Why = j.owed, j.whyOwed()
 	}
 	if j.Pause != nil {
@@ -37,6 +37,8 @@ func (j *Job) whyOwed() string {
 		return fmt.Sprintf("pinned at %d by %s", j.Pin.Size, j.Pin.By)
 	case j.restoring():
 		return fmt.Sprintf("a redeploy lowered its count from %d, which `nomad job run -preserve-counts` would have kept", j.Memory.Restore)
+	case j.beforeOutage() > j.Count:
+		return fmt.Sprintf("it shrank from %d as an outage began, which may be why its load fell", j.beforeOutage())
 	}
 	return fmt.Sprintf("its limits are %d to %d", j.Min, j.Max)
 }

@@ -29,6 +29,9 @@ func (j *Job) watch() {
 	if j.Deployment.Active() {
 		m.Watch.Locked = now
 	}
+	if outage(j.st) != "" {
+		m.Watch.Outage.Extend(now, aftermath)
+	}
 	// Until the scheduler has run, a scale call may not have its event yet, and would pass for a redeploy.
 	if j.Deployment == fleet.Scheduling {
 		j.Wakes = append(j.Wakes, now.Add(2*time.Second))
@@ -105,6 +108,7 @@ func (j *Job) countReady() {
 			j.Ready++
 		}
 	}
+	j.Placed = min(j.Placed, j.Count) // one on a disconnected node is listed beside its replacement
 	if tally := j.st.Jobs[j.Key]; tally != nil {
 		j.Pending = tally.Pending
 	}
@@ -112,7 +116,9 @@ func (j *Job) countReady() {
 	if j.Count != w.Count {
 		w.Count, w.Most = j.Count, min(w.Ready, j.Count)
 	}
-	if !first && j.Ready > w.Most {
+	if first {
+		w.Grew = j.guessGrowth(replicas)
+	} else if j.Ready > w.Most {
 		w.Grew = now
 	}
 	w.Most = max(w.Most, j.Ready)
@@ -120,6 +126,17 @@ func (j *Job) countReady() {
 		w.Changed = now
 	}
 	w.Ready = j.Ready
+}
+
+// guessGrowth returns when the last scale-out may have had its effect, for a daemon that did not see that.
+func (j *Job) guessGrowth(replicas []fleet.Replica) (grew time.Time) {
+	if len(j.Events) == 0 || j.Events[0].To <= j.Events[0].From {
+		return grew
+	}
+	for _, replica := range replicas {
+		grew = state.Later(grew, replica.Changed)
+	}
+	return state.Earlier(grew, j.st.Now)
 }
 
 // readyFrom returns when each allocation was or will be ready, as far as is known. One that was

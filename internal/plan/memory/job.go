@@ -45,8 +45,10 @@ type Watch struct {
 	Grew, Changed time.Time
 	// Crashed is when one last waited to be rescheduled.
 	Crashed time.Time
-	// Yielding is for how long a raise has left the free room to other allocations.
-	Yielding Span
+	// Yielding is for how long a raise has left the free room to other allocations, and Outage for how long a group has had one.
+	Yielding, Outage Span
+	// Surplus is since when a scale-in is refused.
+	Surplus time.Time
 	// Held says that the last pass could not raise its count, for a cause that lasts.
 	Held bool
 }

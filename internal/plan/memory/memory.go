@@ -141,6 +141,15 @@ type Span struct {
 	To   time.Time `json:"to"`
 }
 
+// Extend makes it last until now, or begin now if it ended more than gap ago, and returns its length.
+func (s *Span) Extend(now time.Time, gap time.Duration) time.Duration {
+	if now.Sub(s.To) > gap {
+		s.From = now
+	}
+	s.To = now
+	return now.Sub(s.From)
+}
+
 // Hashes are those of a group's settings, worked out once for each configuration and catalog.
 type Hashes struct {
 	Group   *config.Group
