@@ -55,9 +55,9 @@ func (n *Node) Runs(key TaskGroupKey) bool {
 	return n.has(func(a *Alloc) bool { return a.TaskGroup.Key == key && !a.Stopping })
 }
 
-// StillServes reports whether the node has that allocation, and it Serves.
-func (n *Node) StillServes(id string) bool {
-	return n.has(func(a *Alloc) bool { return a.ID == id && a.Serves() })
+// StillRuns reports whether the node has that allocation, and it Runs.
+func (n *Node) StillRuns(id string) bool {
+	return n.has(func(a *Alloc) bool { return a.ID == id && a.Runs() })
 }
 
 // Writable reports whether the node, which may be nil, has a host volume that jobs can write to.

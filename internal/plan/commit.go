@@ -15,9 +15,6 @@ import (
 	"autoscaled/internal/status"
 )
 
-// peakLasts covers a load that peaks once a week.
-const peakLasts = 8 * 24 * time.Hour
-
 // commit writes what the stages have decided into the group's memory. Of a dry run it keeps only what was read.
 func commit(g *Group, bought provision.Purchases, continued, started disrupt.Outcome) {
 	m, t := g.Memory, g.Target
@@ -39,7 +36,7 @@ func commit(g *Group, bought provision.Purchases, continued, started disrupt.Out
 	}
 	m.Held = state.Capped(bought.Blockers) || state.Capped(t.Verdict.Blockers) || !m.Short.IsZero() && g.Now.Sub(m.Short) >= g.JoinTimeout
 	commitOversized(g, started.Oversized)
-	if g.Size >= m.Peak || g.Now.Sub(m.PeakAt) > peakLasts {
+	if g.Size >= m.Peak || g.Now.Sub(m.PeakAt) > memory.LongestCycle {
 		m.Peak, m.PeakAt = g.Size, g.Now
 	}
 	if g.Dry {

@@ -243,3 +243,18 @@ func TestASharedOutageOfFiveMinutesDoesNotEndTheTrial(t *testing.T) {
 	s.run(time.Hour)
 	s.wantNumber("healthy members", s.members(), 3)
 }
+
+func TestAReplacementThatIsTheLastToRecoverFromASharedFaultIsNotBlamed(t *testing.T) {
+	s := given(t, web(onChange, balanced), managed)
+	old := s.proven(3)
+	s.cloud.OnCreate = func(m *Machine) {
+		s.cloud.OnCreate = nil
+		s.blip(m, 30*time.Minute+20*time.Second)
+	}
+	s.reload(web(onChange, balanced, newImage), managed)
+	s.run(time.Second)
+	for _, m := range old {
+		s.blip(m, 30*time.Minute)
+	}
+	s.within(2*time.Hour, "it has rolled", func() bool { return kept(old) == 0 })
+}

@@ -132,7 +132,7 @@ func (k *checker) checkNeed(request *fleet.CreateRequest, known []*Machine) {
 		}
 	}
 	// While failed joins block a shrink, one server at a time is bought to see whether they still fail.
-	trying := has(report, status.ProblemJoinsFailing) && !slices.ContainsFunc(known, func(m *Machine) bool {
+	trying := (has(report, status.ProblemJoinsFailing) || limited(report, status.LimitJoinFailures)) && !slices.ContainsFunc(known, func(m *Machine) bool {
 		return m.Group() == request.Group && m.Serving.IsZero() && k.faultless(m)
 	})
 	if sound >= report.Wanted && !trying {

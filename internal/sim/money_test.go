@@ -215,3 +215,14 @@ func TestACapKeepsRoomForAnotherGroupsMin(t *testing.T) {
 		})
 	}
 }
+
+// A busy server has half a minute in each hour in which to leave.
+func TestAServerThatMissesTheEndOfItsPaidHourEachTimeLeavesAllTheSame(t *testing.T) {
+	s := given(t, web(paidHour))
+	old := s.servers(3)
+	s.oneEach(old, 500)
+	s.always(Fate{Back: 35 * time.Second}, OpList)
+	s.run(20 * time.Minute)
+	s.load(1)
+	s.within(4*time.Hour, "it has shrunk", func() bool { return kept(old) == 1 })
+}

@@ -366,3 +366,14 @@ func TestAThresholdsHoldStandsStillDuringAnOutage(t *testing.T) {
 	s.throughout(25*time.Minute, "all servers are kept", func() bool { return kept(m) == 6 })
 	s.within(10*time.Minute, "it steps down", func() bool { return kept(m) < 6 })
 }
+
+func TestTheNodeOfAProtectedServerShowsThatAllNodesAreDown(t *testing.T) {
+	s := given(t, web())
+	m := s.servers(2)
+	s.runOn(m[0])
+	s.run(time.Hour)
+	s.cloud.OnCreate = func(m *Machine) { m.NeverJoins = true }
+	silence(m...)
+	s.run(40 * time.Minute)
+	s.wantNumber("old servers", kept(m), 2)
+}

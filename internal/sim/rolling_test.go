@@ -323,3 +323,15 @@ func TestALocationThatIsDroppedIsRolledOutOf(t *testing.T) {
 	s.wantNumber("servers in fsn1", count(s.cloud.Machines("web"), func(m *Machine) bool { return m.Location == "fsn1" }), 4)
 	s.wantServers(4)
 }
+
+func TestAGroupBehindABalancerDoesNotShrinkOntoNodesThatGetNoTraffic(t *testing.T) {
+	s := given(t, web(halfHourHold, byAllocation, balanced), managed)
+	s.cloud.Balancers["front"].Service = "shop"
+	s.servers(2)
+	s.Nomad.Submit(Job{Name: "shop", Count: 2, CPU: 100, MemoryMB: 500, Port: 80})
+	s.run(time.Minute)
+	s.AddFixedNode("web")
+	s.AddFixedNode("web")
+	s.run(3 * time.Hour)
+	s.wantNumber("members", s.members(), 2)
+}

@@ -221,3 +221,14 @@ func TestASystemJobsOnlyVolumeIsKeptOnceItsPeersHaveGone(t *testing.T) {
 	s.want(db.Exists(), "it is kept")
 	s.wantNumber("servers", len(s.cloud.Machines("web")), 1)
 }
+
+func TestARollKeepsTheVolumeOfARunningDatabaseThoughAnotherNodeHasOneOfItsName(t *testing.T) {
+	s := given(t, web("replace.max_age = '8h'"))
+	old := s.servers(6)
+	old[0].Node.AddVolume("db", false)
+	s.Nomad.Submit(Job{Name: "postgres", Count: 1, CPU: 100, Volume: "db"})
+	old[5].Node.AddVolume("db", false)
+	s.run(6 * time.Hour)
+	s.want(old[0].Exists() && kept(old) == 1, "only the server with the data is kept")
+	s.wantProblem(status.ProblemRollStopped, "host volume db", "postgres")
+}

@@ -159,6 +159,9 @@ func (r *spareRoom) keptFor(k *packer, nodes []*fleet.Node) (servers int, job st
 // relieve returns the group's nodes, without the services that would fit in the spare room.
 func (r *spareRoom) relieve(g *state.Group) (nodes []*fleet.Node) {
 	space := r.upTo(targetOf(g))
+	if len(g.LoadBalancers) > 0 {
+		space = nil // those nodes get no traffic
+	}
 	for _, s := range g.Servers {
 		if s.Node == nil || s.Phase != fleet.Serving && !s.Leaving() {
 			continue

@@ -23,6 +23,8 @@ type Supply interface {
 	// Full says that the group is short and has no room to grow; Capped, that it has none for a replacement.
 	Full(g *state.Group) bool
 	Capped(g *state.Group) bool
+	// SoldOut says that none of its choices is in stock.
+	SoldOut(g *state.Group) bool
 	// Saving says that creates need what is left of the rate limit.
 	Saving(g *state.Group) bool
 }
@@ -111,6 +113,16 @@ func (gate *Gate) tally(g *state.Group) *tally {
 		gate.tallies[g] = t
 	}
 	return gate.tallies[g]
+}
+
+// successor returns the server that shows what will run without this one; nil if there is nothing to compare.
+func (gate *Gate) successor(d *Disruption) *state.Server {
+	s := d.Remove
+	next := cmp.Or(s.Replacement, gate.newestBut(d))
+	if s.Node == nil || next == nil || next.Node == nil || d.Step == Buy || d.Moved(s) {
+		return nil
+	}
+	return next
 }
 
 // newestBut returns the youngest other server that stays, and whose node has had time to start its system jobs.

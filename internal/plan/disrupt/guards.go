@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"autoscaled/internal/config"
 	"autoscaled/internal/fit"
 	"autoscaled/internal/fleet"
 	"autoscaled/internal/plan/memory"
@@ -36,14 +35,15 @@ var guards = []guard{
 	{name: "needed", exempt: []Cause{Repair, Decommission, Asked, Undo}, then: Cancel, routine: true, check: notNeeded},
 	{name: "outage", exempt: []Cause{Decommission, Forced}, then: Cancel, routine: true, check: noOutage},
 	{name: "traffic", exempt: []Cause{Decommission}, then: Wait, routine: true, check: takesNoTraffic},
-	{name: "filled in", exempt: []Cause{Repair, Decommission, Forced, Undo}, then: Cancel, routine: true, check: settingsFilledIn},
 	{name: "buy back", exempt: []Cause{Repair, Decommission, Forced, Undo}, then: Cancel, routine: true, check: couldBeBoughtBack},
+	{name: "stock", exempt: []Cause{Decommission, Asked, Drift, Undo, Forced, MakeRoom}, then: Cancel, check: inStock},
 	{name: "working", exempt: []Cause{Repair, Decommission, Asked}, then: Cancel, check: enoughStay},
 	{name: "trial", exempt: []Cause{Repair, Decommission, Asked, Drift, Undo}, then: Go, routine: true, check: noNewcomerNeedsIt},
 	{name: "rest", exempt: []Cause{Repair, Asked}, then: Go, check: rested},
 	{name: "stranded", exempt: []Cause{Repair, Decommission, Asked, Undo}, then: Cancel, check: servicesCanStart},
 	{name: "volume", then: Cancel, check: noVolume},
 	{name: "system jobs", exempt: []Cause{Repair, Decommission, Undo}, then: Go, check: systemJobsCarryOn},
+	{name: "drivers", exempt: []Cause{Repair, Decommission, Undo}, then: Go, check: driversCarryOn},
 	{name: state.MigrateGuard, exempt: []Cause{Repair}, then: Wait, check: canMigrate},
 	{name: "fit", exempt: []Cause{Repair}, then: Cancel, check: fitsElsewhere},
 	{name: "batch", exempt: []Cause{Repair}, then: Wait, routine: true, check: batchDone},
@@ -158,18 +158,13 @@ func takesNoTraffic(_ *Gate, d *Disruption) *Refusal {
 	return nil
 }
 
-// Nothing is on sale to such a group, so it keeps the servers that it has.
-func settingsFilledIn(_ *Gate, d *Disruption) *Refusal {
-	if len(d.Unfilled) == 0 || d.Remove.Faulty() || d.draining() {
-		return nil
-	}
-	return &Refusal{Why: "the group's settings still hold " + config.FillIn + ", so no new server could take its place"}
-}
-
 func couldBeBoughtBack(_ *Gate, d *Disruption) *Refusal {
-	const so = ", so no new server could take its place"
+	// Test servers have shown by then whether new ones work, unless none could be bought.
+	const so, longestTest = ", so no new server could take its place", 2 * time.Hour
 	switch {
 	case d.Remove.Faulty() || d.draining():
+	case len(d.Mistakes()) > 0 && len(d.OnSale()) == 0 && !d.IsCluster():
+		return &Refusal{Why: "the group's settings have a mistake" + so}
 	case d.Memory.RollStopped != "":
 		return &Refusal{Limit: status.LimitRollStopped, Why: "the rolling replacement has stopped" + so}
 	case d.swapFailed():
@@ -178,8 +173,23 @@ func couldBeBoughtBack(_ *Gate, d *Disruption) *Refusal {
 		return &Refusal{Limit: status.LimitRollStopped, Why: "the earlier replacement " + d.Halted + " no longer works" + so}
 	case d.Memory.JoinsFailing():
 		return &Refusal{Limit: status.LimitJoinFailures, Why: "new servers are failing" + so}
+	case d.Cause == ScaleIn && d.Now.Sub(d.Memory.Forgiven) < longestTest:
+		return &Refusal{Limit: status.LimitJoinFailures, Why: "new servers have failed, and none has been proven since", Until: d.Memory.Forgiven.Add(longestTest)}
 	}
 	return nil
+}
+
+// A broken server may yet come back, which is the group's only hope while it cannot buy.
+func inStock(gate *Gate, d *Disruption) *Refusal {
+	s, m := d.Remove, d.Remove.Memory
+	worthKeeping := !s.Faulty() && !d.draining()
+	if d.Cause == Repair {
+		worthKeeping = m.Joined && !m.Condemned && !m.Excused && d.Serving < d.Target.Wanted && !gate.supply.Full(d.Group)
+	}
+	if !worthKeeping || !gate.supply.SoldOut(d.Group) {
+		return nil
+	}
+	return &Refusal{Limit: status.LimitStock, Doubt: true, Why: "all of the group's types and locations are out of stock, so no new server could take its place"}
 }
 
 func enoughStay(gate *Gate, d *Disruption) *Refusal {
@@ -293,9 +303,8 @@ func noVolume(_ *Gate, d *Disruption) *Refusal {
 
 // A system job is not moved, so only a look at the newest server shows an image on which it cannot run.
 func systemJobsCarryOn(gate *Gate, d *Disruption) *Refusal {
-	s := d.Remove
-	next := cmp.Or(s.Replacement, gate.newestBut(d))
-	if s.Node == nil || next == nil || next.Node == nil || d.Step == Buy || d.Moved(s) {
+	s, next := d.Remove, gate.successor(d)
+	if next == nil {
 		return nil
 	}
 	for _, job := range gate.systemJobs() {
@@ -308,6 +317,20 @@ func systemJobsCarryOn(gate *Gate, d *Disruption) *Refusal {
 		alike.Drivers = job.Drivers
 		if d.swaps() || next.Node.Runs(job.Key) || job.Opaque == "" && (fit.Takes(alike, one) || fit.Suits(alike, one) && !fit.Suits(next.Node, one)) {
 			return &Refusal{Limit: status.LimitUnhealthy, Own: true, Why: "it runs the system job " + job.Key.String() + ", and " + next.Name + " does not keep that running"}
+		}
+	}
+	return nil
+}
+
+// Nomad calls a node ready without its drivers, and the allocations that need one may fit elsewhere until the last such server goes.
+func driversCarryOn(gate *Gate, d *Disruption) *Refusal {
+	next := gate.successor(d)
+	if next == nil {
+		return nil
+	}
+	for _, driver := range d.Remove.Node.Drivers {
+		if _, used := d.Memory.Drivers[driver]; used && !slices.Contains(next.Node.Drivers, driver) {
+			return &Refusal{Limit: status.LimitUnhealthy, Own: true, Retry: true, Why: "it has the " + driver + " driver, which jobs use, and " + next.Name + " lacks that"}
 		}
 	}
 	return nil

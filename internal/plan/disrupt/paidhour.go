@@ -16,6 +16,8 @@ const (
 	leastLead, longestLead = 2 * time.Minute, 30 * time.Minute
 	// leadMargin is added to how long removals take, when that is longer.
 	leadMargin = 30 * time.Second
+	// paidHourKey is the name, in memory.Group.Blocked, of a surplus from which no server has left.
+	paidHourKey = "paid hour"
 )
 
 // lead is how long before the end of its hour a server starts to leave, and slack how much later it still may.

@@ -59,6 +59,8 @@ type round struct {
 	// patience is for how long something may stand in the way before that is a problem.
 	patience time.Duration
 	shapes   map[fleet.Choice]*fit.Shape
+	// testing says that a new server is about to show whether new ones work.
+	testing bool
 }
 
 // Continue runs the guards on the group's removals under way. Call it for every group before Start.
@@ -163,6 +165,7 @@ func (r *round) cancel(d *Disruption, refusal *Refusal) {
 // Start has each method propose new removals. Added is what has been bought or taken back in this pass.
 func (gate *Gate) Start(g *state.Group, target *demand.Target, added int) Outcome {
 	r := &round{Group: g, gate: gate, target: target, patience: g.JoinTimeout}
+	r.testing = slices.ContainsFunc(g.Servers, (*state.Server).Untested)
 	if g.State.Decommission != nil {
 		r.decommission()
 		return r.Outcome
@@ -234,16 +237,20 @@ func (r *round) tell(d *Disruption, refusal *Refusal) {
 		r.told = append(r.told, guard)
 		r.Block(refusal.Limit, detail, refusal.Until)
 	}
-	if refusal.Limit == status.LimitJoinFailures && r.Pause == nil {
+	if refusal.Limit == status.LimitJoinFailures && r.Pause == nil && !r.testing {
+		r.testing = true
 		r.gate.supply.Buy(r.Group, r.OnSale(), nil, "it tests whether new servers work again; no server is removed until one does")
 	}
 }
 
 // lasts notes that something stands in the way, and reports whether it has for too long.
-func (r *round) lasts(key string) bool {
+func (r *round) lasts(key string) bool { return r.standing(key) >= r.patience }
+
+// standing notes that something stands in the way, and returns for how long it has.
+func (r *round) standing(key string) time.Duration {
 	since := cmp.Or(r.Memory.Blocked[key], r.Now)
 	memory.Put(&r.Blocked, key, since)
-	return r.Now.Sub(since) >= r.patience
+	return r.Now.Sub(since)
 }
 
 // position is a guard's place in the table. What is no guard comes last.

@@ -40,7 +40,8 @@ func (r *round) shrink() {
 	} else {
 		r.Curing = slices.ContainsFunc(r.Servers, func(s *state.Server) bool { return r.lately(s.Memory.Down) })
 	}
-	byPaidHour := r.ScaleIn.KeepPaidHour && !atOnce
+	// A busy server has seconds in each hour in which to leave, and something may be in the way each time.
+	byPaidHour := r.ScaleIn.KeepPaidHour && !atOnce && r.standing(paidHourKey) <= time.Hour+longestLead
 	chosen := r.choose(cause, surplus, byPaidHour)
 	if byPaidHour {
 		chosen = slices.DeleteFunc(r.dueNow(chosen), func(d *Disruption) bool {
@@ -49,6 +50,7 @@ func (r *round) shrink() {
 		})
 	}
 	for _, d := range chosen {
+		delete(r.Blocked, paidHourKey)
 		price, _ := r.Price(d.Remove.Choice())
 		r.Removed, r.CostChange = r.Removed+1, r.CostChange-price.Hourly
 		if cause == MakeRoom {
@@ -200,6 +202,10 @@ type candidate struct {
 // candidates returns the servers in the order in which they should leave.
 func (r *round) candidates(servers []*state.Server, byPaidHour bool) []candidate {
 	candidates, expenses := make([]candidate, len(servers)), map[fleet.Choice]float64{}
+	ablest := map[fleet.Choice]int{}
+	for _, s := range servers {
+		ablest[s.Choice()] = max(ablest[s.Choice()], r.abilities(s))
+	}
 	for i, s := range servers {
 		c, m := &candidates[i], s.Memory
 		cpu, ram := s.Node.Load()
@@ -212,7 +218,7 @@ func (r *round) candidates(servers []*state.Server, byPaidHour bool) []candidate
 				c.load += 2 // more than any load: Nomad moves a service's only allocation with a gap
 			}
 		}
-		works := s.Health != state.Sick && (s.FailsIn == "" || m.Worked > 0)
+		works := s.Health != state.Sick && (s.FailsIn == "" || m.Worked > 0) && r.abilities(s) == ablest[s.Choice()]
 		// Sort keys, most significant first; false is removed first. A mark is a removal that was cut short.
 		for _, key := range []bool{!s.Marked(), m.Failing(status.Retire), c.holdsData, works, !r.lately(m.Broke), s.Outdated == "", s.Node.BatchAllocs() > 0} {
 			c.class = 2*c.class + state.Rank(key)
@@ -223,6 +229,20 @@ func (r *round) candidates(servers []*state.Server, byPaidHour bool) []candidate
 	}
 	slices.SortFunc(candidates, r.compare)
 	return candidates
+}
+
+// abilities counts the drivers in use that a server has, and the system jobs that run steadily on it.
+func (r *round) abilities(s *state.Server) (count int) {
+	if s.Node == nil {
+		return 0
+	}
+	for _, driver := range s.Node.Drivers {
+		count += state.Rank(!r.Memory.Drivers[driver].IsZero())
+	}
+	for _, job := range s.Memory.System {
+		count += state.Rank(job.Steady.Equal(r.Now))
+	}
+	return count
 }
 
 func (r *round) compare(a, b candidate) int {

@@ -18,6 +18,8 @@ const (
 	LongestChecksOutage = 6 * time.Hour
 	// SwapTrial is for how long the break of a cheaper server counts against further swaps.
 	SwapTrial = 24 * time.Hour
+	// LongestCycle covers a load that comes once a week.
+	LongestCycle = 8 * 24 * time.Hour
 )
 
 // Clone returns a copy to change, of a memory that may be nil. Servers, Blocked and Offers are shared: each pass makes them anew.
@@ -36,7 +38,7 @@ func (g *Group) Clone(now time.Time) *Group {
 		}
 	}
 	clone.Refusals, clone.FailedJoins = slices.Clone(clone.Refusals), slices.Clone(clone.FailedJoins)
-	clone.Templates, clone.Datacenters = maps.Clone(clone.Templates), maps.Clone(clone.Datacenters)
+	clone.Templates, clone.Datacenters, clone.Drivers = maps.Clone(clone.Templates), maps.Clone(clone.Datacenters), maps.Clone(clone.Drivers)
 	return &clone
 }
 
@@ -129,19 +131,29 @@ func (g *Group) ResizeFailed(err error, now time.Time) {
 	g.Resizing = g.Resizing.After(err, now, first, 30*time.Minute)
 }
 
+// Forgive lets a stopped roll go on. That, like the end of failed joins by anything but a good server, shows nothing of the next server.
+func (g *Group) Forgive(now time.Time) {
+	if g.RollStopped != "" || g.JoinsFailing() {
+		g.Forgiven = now
+	}
+	g.RollStopped = ""
+}
+
 // ForgetFailures forgets what went wrong with new servers.
-func (g *Group) ForgetFailures() {
+func (g *Group) ForgetFailures(now time.Time) {
+	g.Forgive(now)
 	g.EndJoinFailures()
-	g.Refusals, g.Buying, g.FailedJoins, g.RollStopped, g.Offers, g.Cancelled, g.Swaps = nil, Backoff{}, nil, "", nil, Cancelled{}, Backoff{}
+	g.Refusals, g.Buying, g.FailedJoins, g.Offers, g.Cancelled, g.Swaps = nil, Backoff{}, nil, nil, Cancelled{}, Backoff{}
 }
 
 // Retry clears every back-off and refusal.
 func (g *Group) Retry(now time.Time) {
-	g.ForgetFailures()
-	g.Marking, g.Resizing, g.Retried = Backoff{}, Backoff{}, now
+	g.ForgetFailures(now)
+	g.Marking, g.Resizing, g.Drivers, g.Retried = Backoff{}, Backoff{}, nil, now
 	for _, s := range g.Servers {
 		if s != nil {
 			s.Failed, s.Backoff, s.PassedOver, s.Left = "", Backoff{}, Backoff{}, nil
+			s.Crashes, s.Crash = 0, Crash{}
 		}
 	}
 	for name, template := range g.Templates {

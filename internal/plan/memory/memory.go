@@ -82,6 +82,12 @@ type Group struct {
 	FailedJoins []FailedJoin `json:"unjoined,omitempty"`
 	// RollStopped says why replacements are no longer bought.
 	RollStopped string `json:"roll_stopped,omitempty"`
+	// Forgiven is when that or the failed joins were last cleared, if no new server has been proven since.
+	Forgiven time.Time `json:"forgiven,omitzero"`
+	// Unstable are the jobs that have lately crashed on servers which are not under suspicion.
+	Unstable []Crash `json:"unstable,omitempty"`
+	// Drivers has when each task driver was last in use.
+	Drivers map[string]time.Time `json:"drivers,omitempty"`
 
 	// Outage is since when too many servers are lost, and ChecksFailing since when all members of a balancer fail.
 	Outage        time.Time `json:"outage,omitzero"`

@@ -61,7 +61,7 @@ func hashSettings(g *state.Group) {
 	}
 	spec := state.Digest(fmt.Sprint(images, m.Hashes.Shared, g.Nomad, g.Server.Types, g.Server.Locations), 2*hashLength)
 	if m.Spec != "" && m.Spec != spec {
-		m.ForgetFailures()
+		m.ForgetFailures(g.Now)
 		m.Templates, m.Datacenters = nil, nil
 	}
 	m.Spec = spec
@@ -173,8 +173,8 @@ func watchSwaps(g *state.Group) {
 // observeRoll looks at how the replacements of the present roll fare. One that is proven vouches for those that work.
 func observeRoll(g *state.Group, began time.Time, due int) {
 	if g.Outdated == 0 {
-		if due == 0 && !g.ImageUnknown() {
-			g.Memory.RollStopped = ""
+		if due == 0 && !g.ImageUnknown() && g.Memory.RollStopped != "" {
+			g.Memory.Forgive(g.Now)
 		}
 		return
 	}

@@ -56,16 +56,19 @@ func observeGroup(g *state.Group, last memory.Read) {
 		followResize(g)
 	}
 	findBalancers(g)
+	stopped := stoppedSince(g, last.Cluster)
 	for _, s := range g.Servers {
-		watchServices(g, s, last)
+		watchServices(g, s, stopped[s], last)
 		watchSystemJobs(g, s)
 		watchProtection(g, s)
 		observeServer(g, s)
 	}
 	watchVolumes(g)
+	watchDrivers(g)
 	addPendingCreates(g)
 	rollBegan, due := findOutdated(g)
 	learnTemplates(g)
+	watchCrashes(g, stopped)
 	observeHealth(g)
 	watchSwaps(g)
 	observeRoll(g, rollBegan, due)

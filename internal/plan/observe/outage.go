@@ -104,10 +104,13 @@ func takeCensus(g *state.Group, began time.Time) (c census) {
 	return c
 }
 
-// nomadEmpty reports whether Nomad has lost its state or all of its clients, going by the nodes of no group too.
+// nomadEmpty reports whether Nomad has lost its state or all of its clients, going by the nodes that no census counts too.
 func nomadEmpty(g *state.Group) bool {
 	nodes := g.State.Nomad.Cluster.Nodes
-	others := slices.ContainsFunc(nodes, func(node *fleet.Node) bool { return g.State.ServerOf[node] == nil && node.Eligible })
+	others := slices.ContainsFunc(nodes, func(node *fleet.Node) bool {
+		s := g.State.ServerOf[node]
+		return node.Eligible && (s == nil || s.Protected != "")
+	})
 	return !slices.ContainsFunc(nodes, func(node *fleet.Node) bool { return node.Status == fleet.NodeReady }) &&
 		slices.ContainsFunc(g.Servers, func(s *state.Server) bool { return s.Lost && s.Status == fleet.Running && (s.Node == nil || others) })
 }

@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -19,9 +20,44 @@ func countServices(st *state.State, last memory.Read) {
 	st.Jobs = st.Memory.Read.Census
 }
 
+// stoppedSince returns the allocations that ran on each server at the last read, and no longer do.
+func stoppedSince(g *state.Group, last *fleet.Nomad) (stopped map[*state.Server][]*fleet.Alloc) {
+	if last == nil || last == g.State.Nomad.Cluster {
+		return nil
+	}
+	for _, s := range g.Servers {
+		if s.Node == nil {
+			continue
+		}
+		i, found := slices.BinarySearchFunc(last.Nodes, s.Node, fleet.ByID)
+		if !found {
+			continue
+		}
+		for alloc := range last.Nodes[i].Allocations() {
+			if alloc.Runs() && !s.Node.StillRuns(alloc.ID) {
+				memory.Put(&stopped, s, append(stopped[s], alloc))
+			}
+		}
+	}
+	return stopped
+}
+
+// watchDrivers notes the task drivers that the group's allocations use. Batch work may need one only once a week.
+func watchDrivers(g *state.Group) {
+	m := g.Memory
+	maps.DeleteFunc(m.Drivers, func(_ string, used time.Time) bool { return g.Now.Sub(used) > memory.LongestCycle })
+	for _, s := range g.Servers {
+		for alloc := range s.Node.Allocations() {
+			for _, driver := range alloc.TaskGroup.Drivers {
+				memory.Put(&m.Drivers, driver, g.Now)
+			}
+		}
+	}
+}
+
 // watchServices notes the services of which an allocation has stopped serving on a server, by a crash, a deployment
 // or a drain, until they have as many healthy allocations as before. Nomad may show no trace of them on the node.
-func watchServices(g *state.Group, s *state.Server, last memory.Read) {
+func watchServices(g *state.Group, s *state.Server, stopped []*fleet.Alloc, last memory.Read) {
 	m, jobs := s.Memory, g.State.Jobs
 	whole := func(left memory.Left) bool {
 		return jobs[left.Key] == nil || jobs[left.Key].Healthy >= min(jobs[left.Key].Count, left.Healthy)
@@ -29,16 +65,9 @@ func watchServices(g *state.Group, s *state.Server, last memory.Read) {
 	if len(m.Left) > 0 && jobs != nil {
 		m.Left = slices.DeleteFunc(slices.Clone(m.Left), whole)
 	}
-	if s.Node == nil || last.Cluster == nil || last.Cluster == g.State.Nomad.Cluster {
-		return
-	}
-	i, found := slices.BinarySearchFunc(last.Cluster.Nodes, s.Node, fleet.ByID)
-	if !found {
-		return
-	}
-	for alloc := range last.Cluster.Nodes[i].Allocations() {
+	for _, alloc := range stopped {
 		key := alloc.TaskGroup.Key
-		if !alloc.Serves() || s.Node.StillServes(alloc.ID) || last.Census[key] == nil {
+		if !alloc.Serves() || last.Census[key] == nil {
 			continue
 		}
 		left := memory.Left{Key: key, Healthy: last.Census[key].Trusted, At: g.Now, Drained: s.Node.DrainOf(g.Mark(s.Server)) != nil}

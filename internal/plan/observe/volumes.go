@@ -63,15 +63,12 @@ func (v *volumes) needed(s *state.Server) string {
 			case !job.WritesTo(name), s.Node != nil && job.Pool != "all" && job.Pool != s.Node.Pool:
 			case job.Type == fleet.System && !s.Memory.IsNew() && (2*having < peers || peers == 0 && s.Memory.Volume != ""):
 				return "host volume " + name + ", which the system job " + job.Key.String() + " writes to"
-			case job.Type.Moves() && v.waits(job, s.Node):
+			case job.Type.Moves() && s.Node.Runs(job.Key):
+				return "host volume " + name + ", which job " + job.Key.String() + " writes to"
+			case job.Type.Moves() && v.State.Jobs[job.Key].Placed < job.Count:
 				return "host volume " + name + ", for which job " + job.Key.String() + " waits"
 			}
 		}
 	}
 	return ""
-}
-
-// waits reports whether a service lacks an allocation. Nomad counts one on a disconnected node as placed.
-func (v *volumes) waits(job *fleet.TaskGroup, node *fleet.Node) bool {
-	return v.State.Jobs[job.Key].Placed < job.Count || node.Runs(job.Key) && node.Status != fleet.NodeReady
 }

@@ -160,8 +160,20 @@ func (b *buyer) soldOut() string {
 	return text.List(names, 2) + " are"
 }
 
-// Capped reports whether max, a cap or the quota leaves no room for a replacement beside its old server.
+// SoldOut reports whether the catalog or a create has shown each of the group's choices to be out of stock.
+func (p *Provisioner) SoldOut(g *state.Group) bool {
+	choices := g.OnSale()
+	return len(choices) > 0 && !slices.ContainsFunc(choices, func(c fleet.Choice) bool {
+		refused := refusal(g, c, refusalLasts)
+		return !g.Account.Catalog.Offers[c].Scarce && (refused == nil || refused.Kind != fleet.OutOfStock)
+	})
+}
+
+// Capped reports whether max, a cap or the quota leaves room for a replacement only in place of its old server.
 func (p *Provisioner) Capped(g *state.Group) bool {
+	if p.capsOf(g).exceeded() {
+		return false
+	}
 	return len(g.Servers) >= g.Max+g.Replace.Surge || len(g.OnSale()) > 0 && !slices.ContainsFunc(g.OnSale(), func(c fleet.Choice) bool {
 		refused := refusal(g, c, refusalLasts)
 		return p.capsOf(g).room(p.buyers[g], c) > 0 && (refused == nil || refused.Kind != fleet.OverQuota)

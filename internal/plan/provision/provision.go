@@ -246,10 +246,7 @@ func (b *buyer) allowed(missing int, surge bool) (int, status.Blocker) {
 	if m.Joins.Holds(b.Now) {
 		a.limit(0, status.LimitJoinFailures, m.Joins.Until, "%d new servers in a row have failed", m.JoinFailures)
 	} else if m.JoinsFailing() {
-		onTrial := b.Count(func(s *state.Server) bool {
-			return s.Phase.InSize() && s.Memory.IsNew() && !s.Memory.Passed && !s.Drifted && !s.Memory.Counted
-		})
-		a.limit(1-onTrial-b.created, status.LimitJoinFailures, time.Time{}, "%d new servers in a row have failed, so one is bought at a time until one keeps working", m.JoinFailures)
+		a.limit(1-b.Count((*state.Server).Untested)-b.created, status.LimitJoinFailures, time.Time{}, "%d new servers in a row have failed, so one is bought at a time until one keeps working", m.JoinFailures)
 	}
 	if surge {
 		return a.count, a.tightest

@@ -102,7 +102,7 @@ const (
 	NotReady
 	// Working: it runs, its node is ready, and it is healthy in its balancers.
 	Working
-	// Sick: it serves, but fails a balancer's checks, or its node lacks something.
+	// Sick: it serves, but fails a balancer's checks, its node lacks something, or allocations crash on it.
 	Sick
 	// Broken: its phase is, or it is being deleted.
 	Broken
@@ -138,6 +138,8 @@ type Server struct {
 	// FailsIn names a balancer in which it is not healthy. Bystander says that it merely does not run what that checks.
 	FailsIn   string
 	Bystander bool
+	// Crashing says that it is Sick for the allocations that have crashed on it.
+	Crashing bool
 	// Lost says that it counts towards an outage.
 	Lost bool
 	// Inside is a balancer that it must still leave, or that has not confirmed that it has.
@@ -212,6 +214,11 @@ func (s *Server) Faulty() bool { return s.Health == Sick && !s.Bystander }
 
 // NeverJoined reports whether we saw it arrive, and it has not served.
 func (s *Server) NeverJoined() bool { return s.Memory.IsNew() && !s.Memory.Joined }
+
+// Untested reports whether it is new, and has yet to show whether the present settings work.
+func (s *Server) Untested() bool {
+	return s.Phase.InSize() && s.Memory.IsNew() && !s.Memory.Passed && !s.Drifted && !s.Memory.Counted
+}
 
 // Count returns how many of the group's servers are so.
 func (g *Group) Count(is func(*Server) bool) (count int) {

@@ -1,0 +1,67 @@
+package sim
+
+import (
+	"testing"
+	"time"
+
+	"autoscaled/internal/fleet"
+	"autoscaled/internal/status"
+)
+
+func TestARollOntoAnImageWithoutDockerKeepsTheOldServers(t *testing.T) {
+	for name, job := range map[string]Job{
+		"services that fit on fewer servers": {Count: 6},
+		"a build that has finished":          {Count: 1, Type: fleet.Batch, Runtime: 4 * time.Minute},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := given(t, web(onChange))
+			old := s.proven(6)
+			job.Name, job.Driver, job.CPU, job.MemoryMB = "work", "docker", 100, 1000
+			s.Nomad.Submit(job)
+			s.run(time.Hour)
+			s.cloud.OnCreate = func(m *Machine) { m.NoDocker = true }
+			s.reload(web(onChange, newImage))
+			s.run(15 * time.Minute)
+			s.wantBlocker("the docker driver, which jobs use")
+			s.run(3 * time.Hour)
+			s.wantProblem(status.ProblemRollStopped)
+			s.wantNumber("old servers", kept(old), 6)
+		})
+	}
+}
+
+func TestADriverThatNoJobUsesAnyMoreMayGoAfterARetry(t *testing.T) {
+	s := given(t, web(onChange))
+	old := s.proven(3)
+	s.Nomad.Submit(Job{Name: "build", Type: fleet.Batch, Driver: "docker", Count: 1, CPU: 100, Runtime: 4 * time.Minute})
+	s.run(time.Hour)
+	s.cloud.OnCreate = func(m *Machine) { m.NoDocker = true }
+	s.reload(web(onChange, newImage))
+	s.run(time.Hour)
+	s.followAdvice(status.Retry, "web")
+	s.within(time.Hour, "it has rolled", func() bool { return kept(old) == 0 })
+}
+
+// The paid hour of the good servers ends first, and the newest server is good too.
+func TestAShrinkRemovesFirstTheServersThatLackADriverOrASystemJob(t *testing.T) {
+	for _, flaw := range []string{"ingress", "docker"} {
+		t.Run(flaw, func(t *testing.T) {
+			s := given(t, web(halfHourHold, paidHour))
+			s.proven(4)
+			s.Nomad.Submit(Job{Name: "ingress", Type: fleet.System, CPU: 100})
+			s.Nomad.Submit(Job{Name: "shop", Driver: "docker", Count: 4, CPU: 100, MemoryMB: 1500})
+			s.run(20 * time.Minute)
+			edge := s.now
+			bad := func(m *Machine) bool { return !m.Created.Before(edge) && m.Created.Sub(edge) < 10*time.Minute }
+			s.cloud.OnCreate = func(m *Machine) { m.NoDocker = flaw == "docker" && bad(m) }
+			s.spoilTask("ingress", false, func(m *Machine) bool { return flaw == "ingress" && bad(m) })
+			s.proven(7)
+			s.proven(8)
+			s.run(45 * time.Minute)
+			s.load(4)
+			s.run(3 * time.Hour)
+			s.wantServers(4)
+			s.wantNumber("flawed servers", count(s.cloud.Machines("web"), bad), 0)
+		})
+	}
+}
