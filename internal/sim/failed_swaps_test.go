@@ -227,10 +227,7 @@ func TestASwapOntoABadImageKeepsTheLastGoodRoom(t *testing.T) {
 		for i := 0; i < 1800 && (len(s.bought()) < 3 || s.bought()[2].Node == nil); i++ {
 			s.run(time.Second)
 		}
-		s.run(s.config.Group("web").Trial - 20*time.Second)
-		s.place(s.bought()[len(s.bought())-1], Job{Name: "app", MemoryMB: 4000})
-		s.run(3 * time.Hour)
-		s.wantNumber("serving", s.Nomad.Serving("app"), 1)
+		s.servesAfterLandingOnTheNewest()
 	})
 }
 

@@ -272,19 +272,25 @@ func reviveAll(servers ...*Machine) {
 	}
 }
 
+// wipeWithProtectedData has Nomad lose its state while a protected job keeps data on one of three servers.
+func (s *scenario) wipeWithProtectedData() ([]*Machine, *Machine) {
+	all := s.servers(3)
+	db := all[0]
+	db.Node.AddVolume("db", false)
+	s.place(db, Job{Name: "postgres", CPU: 100, MemoryMB: 4000, Volume: "db", Protected: true})
+	s.Nomad.Submit(Job{Name: "shop", Count: 2, CPU: 100, MemoryMB: 5000})
+	s.run(20 * time.Minute)
+	s.story.tell("Nomad is wiped")
+	s.Nomad.Wipe()
+	return all, db
+}
+
 // Nomad loses its state. The clients rejoin first, and the operator submits the jobs later.
 func TestProtectedDataOutlastsAWipeWhenClientsRejoinBeforeJobs(t *testing.T) {
 	for name, policy := range map[string]string{"demand": "min = 0", "allocation": byAllocation} {
 		t.Run(name, func(t *testing.T) {
 			s := given(t, web(halfHourHold, paidHour, policy))
-			all := s.servers(3)
-			db := all[0]
-			db.Node.AddVolume("db", false)
-			s.place(db, Job{Name: "postgres", CPU: 100, MemoryMB: 4000, Volume: "db", Protected: true})
-			s.Nomad.Submit(Job{Name: "shop", Count: 2, CPU: 100, MemoryMB: 5000})
-			s.run(20 * time.Minute)
-			s.story.tell("Nomad is wiped")
-			s.Nomad.Wipe()
+			all, db := s.wipeWithProtectedData()
 			s.run(20 * time.Minute)
 			s.story.tell("the clients rejoin")
 			// A count of zero stands for a job that Nomad does not know.
@@ -325,14 +331,7 @@ func TestProtectedDataOutlastsAWipeThatNoDaemonSaw(t *testing.T) {
 	for _, how := range []string{"control", "new leader", "unreadable until the clients are back"} {
 		t.Run(how, func(t *testing.T) {
 			s := given(t, web(halfHourHold, paidHour, byAllocation))
-			all := s.servers(3)
-			db := all[0]
-			db.Node.AddVolume("db", false)
-			s.place(db, Job{Name: "postgres", CPU: 100, MemoryMB: 4000, Volume: "db", Protected: true})
-			s.Nomad.Submit(Job{Name: "shop", Count: 2, CPU: 100, MemoryMB: 5000})
-			s.run(20 * time.Minute)
-			s.story.tell("Nomad is wiped")
-			s.Nomad.Wipe()
+			all, db := s.wipeWithProtectedData()
 			switch how {
 			case "new leader": // the lock is lost with it
 				s.failOver()

@@ -118,13 +118,7 @@ func TestARaiseDuringARollsDrainTakesNothingDown(t *testing.T) {
 			s.reload(web(append(lines, "server.image = 'new'")...), jobsOn)
 			s.within(time.Hour, "db's server drains", draining(old[0]))
 			s.need(3)
-			without := 0
-			for range 3600 {
-				s.run(time.Second)
-				_, pending := s.Nomad.Allocations("db")
-				without += min(pending, 1)
-			}
-			s.wantAtMost("seconds in which db has an allocation with no room", without, 0)
+			s.neverPending("db")
 		})
 	}
 }

@@ -27,6 +27,14 @@ func TestARaiseDoesNotTakeTheRoomOfACrashedAllocation(t *testing.T) {
 	}
 }
 
+func (s *scenario) neverPending(job string) {
+	s.t.Helper()
+	s.throughout(time.Hour, job+" has no allocation without room", func() bool {
+		_, pending := s.Nomad.Allocations(job)
+		return pending == 0
+	})
+}
+
 // Nomad places the raise at once, in the room that the drain needs, and not on the server that is bought for it.
 func TestARaiseThatNeedsAServerDoesNotTakeTheRoomOfADrain(t *testing.T) {
 	for name, tc := range map[string]struct {
@@ -46,13 +54,7 @@ func TestARaiseThatNeedsAServerDoesNotTakeTheRoomOfADrain(t *testing.T) {
 			}
 			s.drain(servers[0], 10*time.Minute)
 			s.need(tc.needed)
-			without := 0
-			for range 3600 {
-				s.run(time.Second)
-				_, pending := s.Nomad.Allocations("db")
-				without += min(pending, 1)
-			}
-			s.wantAtMost("seconds in which db has an allocation with no room", without, 0)
+			s.neverPending("db")
 		})
 	}
 }

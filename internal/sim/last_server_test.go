@@ -8,17 +8,23 @@ import (
 	"autoscaled/internal/status"
 )
 
-// Three services fill three servers, so fit refuses the shrink. Docker is dead on one for five minutes.
+// givenNoRoomToShrink has three services fill three servers, where two are wanted.
+func givenNoRoomToShrink(t *testing.T) (*scenario, []*Machine) {
+	s := given(t, web(halfHourHold))
+	m := s.servers(3)
+	for i, on := range m {
+		s.place(on, Job{Name: fmt.Sprint("app", i), CPU: 100, MemoryMB: 5000, Driver: "docker"})
+	}
+	s.load(2)
+	s.run(time.Hour)
+	s.wantServers(3)
+	return s, m
+}
+
+// Docker is dead on one server for five minutes.
 func TestACrashThatIsPendingFirstKeepsItsServer(t *testing.T) {
 	withAndWithout(t, "pending first", func(t *testing.T, pending bool) {
-		s := given(t, web(halfHourHold))
-		m := s.servers(3)
-		for i, on := range m {
-			s.place(on, Job{Name: fmt.Sprint("app", i), CPU: 100, MemoryMB: 5000, Driver: "docker"})
-		}
-		s.load(2)
-		s.run(time.Hour)
-		s.wantServers(3)
+		s, m := givenNoRoomToShrink(t)
 		setDocker(s, m[0], false)
 		if pending {
 			s.failAfterRestarts("app0")
@@ -105,18 +111,11 @@ func TestAClientThatReturnsUnderAnotherNameAndIDIsNotRepaired(t *testing.T) {
 	})
 }
 
-// Three services fill three servers, so fit refuses the shrink. Docker is dead on one for five minutes.
+// Docker is dead on one server for five minutes.
 func TestAServerWhoseDriverIsDownForAMomentIsKeptForItsService(t *testing.T) {
 	for _, how := range []string{"control", "daemon is down at the crash", "daemon is killed just after", "reboot unseen"} {
 		t.Run(how, func(t *testing.T) {
-			s := given(t, web(halfHourHold))
-			m := s.servers(3)
-			for i, on := range m {
-				s.place(on, Job{Name: fmt.Sprint("app", i), CPU: 100, MemoryMB: 5000, Driver: "docker"})
-			}
-			s.load(2)
-			s.run(time.Hour)
-			s.wantServers(3)
+			s, m := givenNoRoomToShrink(t)
 			if how == "daemon is down at the crash" || how == "reboot unseen" {
 				s.runner.Kill()
 			}

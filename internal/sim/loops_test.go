@@ -103,8 +103,9 @@ func TestAFlappingNodeThatCannotGoIsNoLoop(t *testing.T) {
 	s.wantAtMost("creates in a day", s.count(OpCreate), 5)
 }
 
-func TestANewServerThatIsRebootedAfterItsTrialIsNoFailedJoin(t *testing.T) {
-	s := given(t, web("max = 20"))
+// growsAfterReboots reboots six new servers in turn, and wants that not to slow growth.
+func (s *scenario) growsAfterReboots() {
+	s.t.Helper()
 	s.servers(9)
 	s.load(15)
 	s.run(50 * time.Minute)
@@ -116,6 +117,11 @@ func TestANewServerThatIsRebootedAfterItsTrialIsNoFailedJoin(t *testing.T) {
 	s.load(20)
 	s.run(20 * time.Minute)
 	s.wantNumber("working servers", s.working(), 20)
+}
+
+func TestANewServerThatIsRebootedAfterItsTrialIsNoFailedJoin(t *testing.T) {
+	s := given(t, web("max = 20"))
+	s.growsAfterReboots()
 }
 
 func TestALongRebootOfTheNodeWithAJobsDataIsNoLoop(t *testing.T) {

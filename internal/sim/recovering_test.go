@@ -72,8 +72,8 @@ func TestHoldOutlastsAnOutage(t *testing.T) {
 	}
 }
 
-// One fault: Nomad's servers are down for an hour, and with them the service's discovery, so that every check fails.
-func TestHoldStandsStillWhileNomadIsDown(t *testing.T) {
+// givenNomadAndChecksDown has six servers, all of which fail their checks while Nomad is down, and no load.
+func givenNomadAndChecksDown(t *testing.T) (*scenario, []*Machine) {
 	s := given(t, web(balanced, halfHourHold, "min = 1", "max = 6"), managed)
 	old := s.servers(6)
 	s.run(time.Hour)
@@ -83,6 +83,12 @@ func TestHoldStandsStillWhileNomadIsDown(t *testing.T) {
 	}
 	s.run(2 * time.Minute)
 	s.load(0)
+	return s, old
+}
+
+// One fault: Nomad's servers are down for an hour, and with them the service's discovery, so that every check fails.
+func TestHoldStandsStillWhileNomadIsDown(t *testing.T) {
+	s, old := givenNomadAndChecksDown(t)
 	s.run(time.Hour)
 	s.fate = nil
 	s.run(time.Minute)
@@ -240,17 +246,7 @@ func TestServersThatGoOffJustAfterAPeakAreRepaired(t *testing.T) {
 
 func TestARollingRebootIsNoFailedJoinWithRepairOff(t *testing.T) {
 	s := given(t, web("max = 20", "repair_after = '0s'", halfHourHold))
-	s.servers(9)
-	s.load(15)
-	s.run(50 * time.Minute)
-	for _, m := range s.bought() {
-		m.Reboot(time.Minute)
-		s.run(90 * time.Second)
-	}
-	s.run(5 * time.Minute)
-	s.load(20)
-	s.run(20 * time.Minute)
-	s.wantNumber("working servers", s.working(), 20)
+	s.growsAfterReboots()
 }
 
 // Half of the group is cut off for two hours. The link comes back for a minute, and fails for another hour.
@@ -283,15 +279,7 @@ func TestARelapseIsNotDilutedByReplacements(t *testing.T) {
 func TestANewLeaderFindsEveryCheckFailing(t *testing.T) {
 	for _, leader := range []string{"same", "new"} {
 		t.Run(leader, func(t *testing.T) {
-			s := given(t, web(balanced, halfHourHold, "min = 1", "max = 6"), managed)
-			old := s.servers(6)
-			s.run(time.Hour)
-			s.always(Fate{Err: errUnavailable}, OpNomad)
-			for _, m := range old {
-				m.Sick = true
-			}
-			s.run(2 * time.Minute)
-			s.load(0)
+			s, old := givenNomadAndChecksDown(t)
 			s.run(10 * time.Minute)
 			s.fate = nil
 			if leader == "new" {

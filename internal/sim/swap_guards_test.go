@@ -54,6 +54,15 @@ func TestASwapOfAnOldServerThatAgesKeepsItsSystemJob(t *testing.T) {
 	})
 }
 
+// servesAfterLandingOnTheNewest puts a service on the newest server as its trial ends, and wants it to serve in the end.
+func (s *scenario) servesAfterLandingOnTheNewest() {
+	s.t.Helper()
+	s.run(s.config.Group("web").Trial - 20*time.Second)
+	s.place(s.bought()[len(s.bought())-1], Job{Name: "app", MemoryMB: 4000})
+	s.run(3 * time.Hour)
+	s.wantNumber("serving", s.Nomad.Serving("app"), 1)
+}
+
 func TestAnAdoptedServerDoesNotVouchForTheImageOfASwap(t *testing.T) {
 	swapsOrNot(t, func(t *testing.T, swaps string) {
 		s := givenPrices(t, swaps)
@@ -69,10 +78,7 @@ func TestAnAdoptedServerDoesNotVouchForTheImageOfASwap(t *testing.T) {
 		for i := 0; i < 1800 && (len(s.bought()) < 2 || s.bought()[1].Node == nil); i++ {
 			s.run(time.Second)
 		}
-		s.run(s.config.Group("web").Trial - 20*time.Second)
-		s.place(s.bought()[len(s.bought())-1], Job{Name: "app", MemoryMB: 4000})
-		s.run(3 * time.Hour)
-		s.wantNumber("serving", s.Nomad.Serving("app"), 1)
+		s.servesAfterLandingOnTheNewest()
 	})
 }
 
@@ -87,11 +93,17 @@ func (s *scenario) bigPauses() {
 	s.wantNumber("serving", s.Nomad.Serving("big"), 1)
 }
 
+// givenBig has had the service big run for an hour, on the only type that it fits.
+func givenBig(t *testing.T, swaps string) *scenario {
+	s := givenPrices(t, swaps, twoSizes, halfHourHold)
+	s.place(s.add("cx43", "", 5*time.Hour), Job{Name: "big", MemoryMB: 9000})
+	s.run(time.Hour)
+	return s
+}
+
 func TestAnEarlierRetryDoesNotWaiveHoldForALaterSwap(t *testing.T) {
 	swapsOrNot(t, func(t *testing.T, swaps string) {
-		s := givenPrices(t, swaps, twoSizes, halfHourHold)
-		s.place(s.add("cx43", "", 5*time.Hour), Job{Name: "big", MemoryMB: 9000})
-		s.run(time.Hour)
+		s := givenBig(t, swaps)
 		s.command(status.Command{Kind: status.Retry, Target: "web"})
 		s.run(45 * time.Minute)
 		s.bigPauses()
@@ -110,9 +122,7 @@ func TestHoldForAMiddleSizeDoesNotCountForTheSmallest(t *testing.T) {
 
 func TestTimeWithoutTheDaemonDoesNotCountAsHoldForASwap(t *testing.T) {
 	swapsOrNot(t, func(t *testing.T, swaps string) {
-		s := givenPrices(t, swaps, twoSizes, halfHourHold)
-		s.place(s.add("cx43", "", 5*time.Hour), Job{Name: "big", MemoryMB: 9000})
-		s.run(time.Hour)
+		s := givenBig(t, swaps)
 		s.Nomad.Scale("big", 0)
 		s.run(5 * time.Minute)
 		s.runner.Kill()
@@ -130,9 +140,7 @@ func TestTimeWithoutTheDaemonDoesNotCountAsHoldForASwap(t *testing.T) {
 
 func TestTimeWithoutNomadDoesNotCountAsHoldForASwap(t *testing.T) {
 	swapsOrNot(t, func(t *testing.T, swaps string) {
-		s := givenPrices(t, swaps, twoSizes, halfHourHold)
-		s.place(s.add("cx43", "", 5*time.Hour), Job{Name: "big", MemoryMB: 9000})
-		s.run(time.Hour)
+		s := givenBig(t, swaps)
 		s.Nomad.Scale("big", 0)
 		s.run(5 * time.Minute)
 		s.always(Fate{Err: errUnavailable}, OpNomad, OpNode)
@@ -178,9 +186,7 @@ func TestHoldForASwapDoesNotRunWhileTheSmallerServerCouldNotTakeTheWork(t *testi
 
 func TestResumeDoesNotWaiveHoldForASwap(t *testing.T) {
 	swapsOrNot(t, func(t *testing.T, swaps string) {
-		s := givenPrices(t, swaps, twoSizes, halfHourHold)
-		s.place(s.add("cx43", "", 5*time.Hour), Job{Name: "big", MemoryMB: 9000})
-		s.run(time.Hour)
+		s := givenBig(t, swaps)
 		s.command(status.Command{Kind: status.Pause, Target: "web"})
 		s.Nomad.Scale("big", 0)
 		s.run(2 * time.Minute)

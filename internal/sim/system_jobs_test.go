@@ -180,6 +180,20 @@ func TestASystemJobsOnlyVolumeIsKeptWhileItsPeerIsAway(t *testing.T) {
 	}
 }
 
+// shrinksOrRolls starts a shrink to one server or else a roll, and wants it to end.
+func (s *scenario) shrinksOrRolls(what string, old []*Machine) {
+	s.t.Helper()
+	if what == "shrink" {
+		s.load(1)
+		s.run(6 * time.Hour)
+		s.want(kept(old) == 1, fmt.Sprint("it shrinks: ", kept(old), s.standing()))
+	} else {
+		s.reload(web(halfHourHold, onChange, newImage))
+		s.run(12 * time.Hour)
+		s.want(kept(old) == 0, fmt.Sprint("it rolls: old ", kept(old), ", bought ", len(s.bought())-4, s.standing()))
+	}
+}
+
 // Every server has the log shipper's volume. A bad release has it fail everywhere, and Nomad does not reschedule it.
 func TestASystemJobThatRunsNowhereBlocksNothing(t *testing.T) {
 	for _, what := range []string{"shrink", "roll"} {
@@ -193,15 +207,7 @@ func TestASystemJobThatRunsNowhereBlocksNothing(t *testing.T) {
 				job.Volume = "logs"
 			}
 			s.Nomad.Submit(job)
-			if what == "shrink" {
-				s.load(1)
-				s.run(6 * time.Hour)
-				s.want(kept(old) == 1, fmt.Sprint("it shrinks: ", kept(old), s.standing()))
-			} else {
-				s.reload(web(halfHourHold, onChange, newImage))
-				s.run(12 * time.Hour)
-				s.want(kept(old) == 0, fmt.Sprint("it rolls: old ", kept(old), ", bought ", len(s.bought())-4, s.standing()))
-			}
+			s.shrinksOrRolls(what, old)
 		})
 	}
 }

@@ -97,15 +97,7 @@ func TestASystemJobThatIsPendingEverywhereBlocksNothing(t *testing.T) {
 			s.Nomad.Submit(Job{Name: "vector", Type: fleet.System, CPU: 100})
 			s.spoilTask("vector", false, func(*Machine) bool { return true })
 			s.run(20 * time.Minute)
-			if what == "shrink" {
-				s.load(1)
-				s.run(6 * time.Hour)
-				s.want(kept(old) == 1, fmt.Sprint("it shrinks: ", kept(old), s.standing()))
-			} else {
-				s.reload(web(halfHourHold, onChange, newImage))
-				s.run(12 * time.Hour)
-				s.want(kept(old) == 0, fmt.Sprint("it rolls: old ", kept(old), ", bought ", len(s.bought())-4, s.standing()))
-			}
+			s.shrinksOrRolls(what, old)
 		})
 	}
 }

@@ -50,7 +50,7 @@ var stories = map[string]string{
 	"rest":        "TestADrainThatFailsEachTimeIsTriedLessAndLessOften",
 	"stranded":    "TestAShrinkStopsOnceAMovedServiceCannotStart",
 	"volume":      "TestAServerWithADynamicVolumeStaysWhileItsJobIsStopped",
-	"system jobs": "TestARollOntoAnImageThatCannotRunASystemJobKeepsTheOldServers",
+	"system jobs": "TestASystemJobThatIsPendingOnTheNewImageKeepsTheOldServers",
 	"drivers":     "TestARollOntoAnImageWithoutDockerKeepsTheOldServers",
 	"migrate":     "TestNoDrainStartsThatNomadWouldNotMigrate",
 	"fit":         "TestWorkThatWouldNotFitKeepsItsServersAndIsNamed",

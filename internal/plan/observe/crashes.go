@@ -68,8 +68,7 @@ func noteCrash(g *state.Group, s *state.Server, crash memory.Crash) {
 			m.Crashes, m.Crash, m.Working, m.Broke = m.Crashes+1, crash, time.Time{}, g.Now
 		}
 	case s.Outdated != "" || !slices.ContainsFunc(g.Servers, alike):
-		others := slices.DeleteFunc(g.Memory.Unstable, func(known memory.Crash) bool { return known.Key == crash.Key })
-		g.Memory.Unstable = append(others, crash)
+		g.Memory.Unstable = append(slices.DeleteFunc(g.Memory.Unstable, func(known memory.Crash) bool { return known.Key == crash.Key }), crash)
 	}
 }
 
