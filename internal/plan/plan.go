@@ -71,7 +71,7 @@ func Make(snapshot *state.Snapshot, last *memory.Memory) (*Plan, *memory.Memory)
 	}
 
 	supply := provision.New(st)
-	counts := jobs.Decide(st, last.Jobs, supply)
+	counts := jobs.Decide(st, last, supply)
 	targets := demand.Decide(st, slices.Concat(live, dry), counts.Planned, supply)
 	gate := disrupt.NewGate(st, supply)
 	continued, started := map[*state.Group]disrupt.Outcome{}, map[*state.Group]disrupt.Outcome{}

@@ -178,11 +178,51 @@ func TestABatchBacklogDoesNotKeepAServiceFromGrowing(t *testing.T) {
 	s.within(10*time.Minute, "six serve", s.serving(6))
 }
 
+func TestARaiseIntoTheRoomOfABacklogLeavesThatOfOtherServices(t *testing.T) {
+	for name, c := range map[string]struct {
+		batchMB     int
+		crashedAgo  time.Duration
+		rescheduled time.Duration
+	}{
+		"db crashes later":   {batchMB: 4500},
+		"db has crashed":     {4500, time.Minute, 16 * time.Minute},
+		"db is pending anew": {2800, time.Minute, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := given(t, web(fullyAllocated, "max = 2", halfHourHold), jobsOn)
+			first, db := s.servers(2)[:1], database(1)
+			db.RescheduleDelay = c.rescheduled
+			s.placeOn(first, db)
+			s.placeOn(first, queued("app", 1))
+			s.reads("app", 1)
+			s.Nomad.Submit(Job{Name: "transcode", Type: fleet.Batch, Count: 1000, CPU: 100, MemoryMB: c.batchMB, Runtime: 5 * time.Minute})
+			s.run(6 * time.Minute)
+			if c.crashedAgo > 0 {
+				s.Nomad.Crash("db")
+				s.run(c.crashedAgo)
+			}
+			s.reads("app", 8)
+			s.run(6 * time.Minute)
+			if c.crashedAgo == 0 {
+				s.Nomad.Crash("db")
+			}
+			s.run(time.Hour)
+			s.wantNumber("db's allocations that serve", s.Nomad.Serving("db"), 1)
+		})
+	}
+}
+
 func TestARaiseDoesNotTakeTheRoomOfARestore(t *testing.T) {
-	s := givenBoth(t, 6, "max = 4", halfHourHold)
-	s.Nomad.Submit(queued("worker", 2))
-	s.reads("worker", 20)
-	s.run(10 * time.Minute)
-	s.Nomad.Redeploy("app", 2, usualBlock, false)
-	s.within(10*time.Minute, "it is restored", s.serving(6))
+	withAndWithout(t, "a failed release first", func(t *testing.T, fails bool) {
+		s := givenBoth(t, 6, "max = 4", halfHourHold)
+		s.Nomad.Submit(queued("worker", 2))
+		s.reads("worker", 20)
+		s.run(10 * time.Minute)
+		if fails {
+			s.Nomad.Redeploy("app", 2, usualBlock, true)
+			s.run(13 * time.Minute)
+		}
+		s.Nomad.Redeploy("app", 2, usualBlock, false)
+		s.within(10*time.Minute, "it is restored", s.serving(6))
+	})
 }

@@ -11,7 +11,7 @@ import (
 
 // needAveraged is need as Prometheus gives it.
 func (s *scenario) needAveraged(allocations int) {
-	s.averaged(func() float64 { return s.busy("app", allocations) })
+	s.averaged(time.Minute, func() float64 { return s.busy("app", allocations) })
 }
 
 func (s *scenario) peak(d time.Duration) (most int) {

@@ -39,7 +39,7 @@ func TestAJobDoesNotShrinkOnAnAverageThatStillShowsAnOutage(t *testing.T) {
 				s, servers, edge := givenIngress(t, scaling)
 				s.submit(small, 12, usualBlock)
 				load := 11.5
-				s.averaged(func() float64 { return s.cpu(load) })
+				s.averaged(time.Minute, func() float64 { return s.cpu(load) })
 				s.run(10 * time.Minute)
 				for _, m := range servers {
 					m.Sick = fault == "checks fail"
@@ -73,8 +73,7 @@ func TestAScaleInFromJustBeforeAnOutageIsTakenBack(t *testing.T) {
 	load = 0.1
 	s.run(3 * time.Minute)
 	s.wantScaled(1, 12)
-	edge[0].Node.Revive()
-	edge[1].Node.Revive()
+	reviveAll(edge...)
 	load = 11.5
 	s.keepsServing(12)
 	load = 1.5
@@ -83,7 +82,7 @@ func TestAScaleInFromJustBeforeAnOutageIsTakenBack(t *testing.T) {
 
 func TestAnOutageTakesBackNeitherAnEarlierScaleInNorAPin(t *testing.T) {
 	for name, lower := range map[string]func(*scenario){
-		"earlier": func(s *scenario) { s.need(4); s.run(3 * time.Minute) },
+		"earlier": func(s *scenario) { s.need(4); s.run(7 * time.Minute) },
 		"pin": func(s *scenario) {
 			s.command(status.Command{Kind: status.Pin, Target: "app", Size: 4, For: 20 * time.Second})
 			s.need(4)
@@ -104,12 +103,12 @@ func TestAnOutageTakesBackNeitherAnEarlierScaleInNorAPin(t *testing.T) {
 
 // One server is away for three minutes, and the others have no room for its allocations. The load never changes.
 func TestALostServerDoesNotLowerTheCount(t *testing.T) {
-	for _, servers := range []int{3, 1} {
+	for servers, window := range map[int]time.Duration{3: time.Minute, 1: 5 * time.Minute} {
 		t.Run(fmt.Sprint("one of ", servers), func(t *testing.T) {
 			s := given(t, web(fmt.Sprint("max = ", servers)), jobsOn)
 			all := s.servers(servers)
 			s.submit(Job{Name: "app", CPU: 100, MemoryMB: 8000 / (12 / servers)}, 12, usualBlock)
-			s.averaged(func() float64 { return s.cpu(11.2) })
+			s.averaged(window, func() float64 { return s.cpu(11.2) })
 			s.run(10 * time.Minute)
 			all[0].Reboot(3 * time.Minute)
 			s.run(3 * time.Minute)
@@ -123,10 +122,86 @@ func TestAPinsScaleInIsNotCountedTwice(t *testing.T) {
 	s := givenJob(t, 20, usualBlock)
 	s.run(time.Second)
 	s.command(status.Command{Kind: status.Pin, Target: "app", Size: 20})
-	s.averaged(func() float64 { return s.cpu(7.5) })
+	s.averaged(time.Minute, func() float64 { return s.cpu(7.5) })
 	s.run(10 * time.Minute)
 	s.command(status.Command{Kind: status.Pin, Target: "app", Size: 8})
 	s.run(15 * time.Second)
 	s.command(status.Command{Kind: status.Unpin, Target: "app"})
 	s.keepsServing(8)
+}
+
+func TestAnOutageThatTheDaemonCouldNotFollowDoesNotShrinkAJobAsItEnds(t *testing.T) {
+	nomadDown := func(s *scenario) { s.always(Fate{Err: errDown}, OpNomad, OpScale) }
+	for name, c := range map[string]struct{ during, after func(*scenario) }{
+		"a restart just after":    {func(*scenario) {}, func(s *scenario) { s.run(15 * time.Second); s.restart() }},
+		"the daemon is down":      {func(s *scenario) { s.runner.Kill() }, func(s *scenario) { s.restart() }},
+		"Nomad is down":           {nomadDown, func(s *scenario) { s.fate = nil }},
+		"Nomad goes down later":   {func(s *scenario) { s.run(time.Minute); nomadDown(s) }, func(s *scenario) { s.fate = nil }},
+		"Nomad is slow to notice": {func(s *scenario) {}, func(*scenario) {}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, _, edge := givenIngress(t, jobsOn)
+			if name == "Nomad is slow to notice" {
+				s.Nomad.Heartbeat = 5 * time.Minute
+			}
+			s.submit(small, 12, usualBlock)
+			load := 11.5
+			s.averaged(time.Minute, func() float64 { return s.cpu(load) })
+			s.run(10 * time.Minute)
+			silence(edge...)
+			load = 0.1
+			c.during(s)
+			s.run(8 * time.Minute)
+			reviveAll(edge...)
+			load = 11.5
+			c.after(s)
+			s.keepsServing(12)
+		})
+	}
+}
+
+func TestAThresholdDoesNotCountTheSamplesOfAnOutage(t *testing.T) {
+	s, _, edge := givenIngress(t, jobsOn)
+	s.submit(small, 12, scalingBlock(1, 20, check("low", "busy", "threshold", `"upper_bound": 30, "percentage": -50`, `"query_window": "10m"`)))
+	load := 11.5
+	s.averaged(time.Minute, func() float64 { return s.cpu(load) })
+	s.run(15 * time.Minute)
+	silence(edge...)
+	load = 0.1
+	s.run(3 * time.Minute)
+	reviveAll(edge...)
+	load = 11.5
+	s.keepsServing(12)
+}
+
+func TestAnOutageDoesNotTakeBackAllocationsThatNeverRan(t *testing.T) {
+	s, _, edge := givenIngress(t, jobsOn)
+	s.Nomad.Submit(queued("app", 6))
+	s.reads("app", 9)
+	s.run(30 * time.Minute)
+	silence(edge...)
+	s.run(time.Minute)
+	s.reads("app", 1)
+	s.run(30 * time.Second)
+	s.Nomad.Crash("app")
+	s.run(10 * time.Minute)
+	s.wantScaled(9, 6)
+}
+
+func TestOutagesThatRecurHoldAScaleInWithAProblemAndNoLoop(t *testing.T) {
+	for _, period := range []time.Duration{5 * time.Minute, 9 * time.Minute} {
+		t.Run(period.String(), func(t *testing.T) {
+			s, _, edge := givenIngress(t, jobsOn)
+			s.submit(small, 12, usualBlock)
+			s.every(period, func() {
+				silence(edge...)
+				s.After(70*time.Second, func() { reviveAll(edge...) })
+			})
+			s.run(period + time.Minute)
+			s.need(2)
+			s.run(2 * time.Hour)
+			s.wantProblem(status.ProblemRemovalBlocked, "job app", "outage")
+			s.wantAtMost("scale calls", s.count(OpScale), 2)
+		})
+	}
 }

@@ -75,13 +75,16 @@ func (s *stage) busy(job string, needed int) float64 {
 	return 70 * float64(needed) / float64(max(1, s.Nomad.Serving(job)))
 }
 
-// averaged has busy read the mean of the last minute, as rate(...[1m]) does.
-func (s *scenario) averaged(now func() float64) {
-	seen := []float64{now()}
-	s.every(5*time.Second, func() { seen = append(seen[max(0, len(seen)-11):], now()) })
-	s.Readings["busy"] = func(time.Time) (mean float64, _ error) {
-		for _, v := range seen {
-			mean += v / float64(len(seen))
+// averaged has busy read a mean over the window, as rate() does, also for the past.
+func (s *scenario) averaged(window time.Duration, now func() float64) {
+	const step = 5 * time.Second
+	began, seen := s.now, []float64{now()}
+	s.every(step, func() { seen = append(seen, now()) })
+	s.Readings["busy"] = func(at time.Time) (mean float64, _ error) {
+		end := min(max(0, int(at.Sub(began)/step))+1, len(seen))
+		samples := seen[max(0, end-int(window/step)):end]
+		for _, v := range samples {
+			mean += v / float64(len(samples))
 		}
 		return mean, nil
 	}

@@ -211,9 +211,36 @@ func TestAScaleInThatIsRefusedForAnHourIsAProblemThatAPinEnds(t *testing.T) {
 			s.run(55 * time.Minute)
 			s.want(len(s.job().Problems) == 0, "the job has no problem yet")
 			s.run(10 * time.Minute)
-			s.wantProblem(status.ProblemRemovalBlocked, "fewer than its 12 allocations", "`autoscaled pin job/default/app/app 2`")
+			s.wantProblem(status.ProblemRemovalBlocked, "fewer than its 12 allocations", "`autoscaled pin job/default/app/app N --for 10m`")
 			s.command(status.Command{Kind: status.Pin, Target: "job/default/app/app", Size: 2})
 			s.within(time.Minute, "it has shrunk", s.counts(2))
 		})
 	}
+}
+
+// failsNowAndThen has a query fail for 20 s in every 12 minutes.
+func (s *scenario) failsNowAndThen(query string, value func(time.Time) float64) {
+	s.Readings[query] = func(at time.Time) (float64, error) {
+		if at.Minute()%12 == 0 && at.Second() < 20 {
+			return 0, errUnavailable
+		}
+		return value(at), nil
+	}
+}
+
+func TestAQueryThatFailsNowAndThenHidesNoShortage(t *testing.T) {
+	s := givenBoth(t, 4, "max = 2")
+	s.failsNowAndThen("busy", func(time.Time) float64 { return s.busy("app", 12) })
+	s.run(15 * time.Minute)
+	s.throughout(30*time.Minute, "it is a problem", func() bool { return len(s.job().Problems) > 0 })
+}
+
+func TestALoadThatVariesHidesNoRefusedScaleIn(t *testing.T) {
+	s := given(t, web(), jobsOn, demandTable("app", 1))
+	s.servers(6)
+	s.Nomad.Submit(Job{Name: "app", Count: 12, CPU: 100, MemoryMB: 2800, RescheduleDelay: Forever})
+	s.Nomad.Crash("app")
+	s.failsNowAndThen("app", func(at time.Time) float64 { return float64(2 + at.Minute()/10%2) })
+	s.run(70 * time.Minute)
+	s.wantProblem(status.ProblemRemovalBlocked, "job app")
 }

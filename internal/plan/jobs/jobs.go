@@ -69,11 +69,12 @@ type Outcome struct {
 }
 
 // Decide evaluates every job, and writes their part of the state's memory.
-func Decide(st *state.State, last map[string]*memory.Job, supply Supply) (out Outcome) {
+func Decide(st *state.State, last *memory.Memory, supply Supply) (out Outcome) {
 	if !st.Config.Jobs.Enabled() {
 		return out
 	}
-	out.Jobs = find(st, last)
+	st.Memory.Outages = watchOutages(st, last.Outages)
+	out.Jobs = find(st, last.Jobs)
 	scaled := slices.DeleteFunc(slices.Clone(out.Jobs), func(j *Job) bool { return j.Ignored != "" || j.Unread != "" })
 	for _, j := range scaled {
 		j.watch()
@@ -128,7 +129,7 @@ func (p *pass) expect(j *Job) {
 		p.plan(j, coming)
 		p.room.claim(j, coming)
 		p.raising = p.raising || !j.Dry
-	} else if j.restoring() && j.Deployment.Active() && !j.Dry && j.Pause == nil {
+	} else if j.restoring() && j.redeploying() && !j.Dry && j.Pause == nil {
 		p.room.claim(j, j.owed-j.Count)
 	}
 }

@@ -41,12 +41,19 @@ func (j *Job) flagProblems() {
 	}
 }
 
-// goal leaves out what only waits for the job's own cooldown.
+// goal leaves out what only waits for the job's own cooldown. A reading that fails does not end a shortage.
 func (j *Job) goal() int {
-	if slices.ContainsFunc(j.Blockers, func(b status.Blocker) bool { return b.Limit == status.LimitCooldown }) {
+	switch {
+	case j.limitedBy(status.LimitCooldown):
 		return min(j.Wanted, j.Count)
+	case j.limitedBy(status.LimitNoReading) && j.Pin == nil:
+		return max(j.Wanted, min(j.Memory.ShortOf, j.Max))
 	}
 	return j.Wanted
+}
+
+func (j *Job) limitedBy(limit status.Limit) bool {
+	return slices.ContainsFunc(j.Blockers, func(b status.Blocker) bool { return b.Limit == limit })
 }
 
 // watchShortage reports whether the job has been short for too long.
@@ -78,15 +85,17 @@ func (j *Job) whyShort() string {
 // watchSurplus reports whether a scale-in has been refused for too long, by something that may never end by itself.
 func (j *Job) watchSurplus() bool {
 	watch := &j.Memory.Watch
-	timed := slices.ContainsFunc(j.Blockers, func(b status.Blocker) bool {
-		return slices.Contains([]status.Limit{status.LimitCooldown, status.LimitHold, status.LimitOutage, status.LimitFailedRelease}, b.Limit)
-	})
-	if j.Wanted >= j.Count || j.To < j.Count || j.Pause != nil || j.Dry || timed {
+	// An outage and a failed release are problems of their own.
+	explained := j.limitedBy(status.LimitCooldown) || j.limitedBy(status.LimitFailedRelease) || j.limitedBy(status.LimitOutage) && !j.st.Memory.Outages.Relapsed
+	switch {
+	case j.To < j.Count || j.Pause != nil || j.Pin != nil || j.Dry || explained:
 		watch.Surplus = time.Time{}
-		return false
+	case max(j.Wanted, j.floor) < j.Count:
+		watch.Surplus = cmp.Or(watch.Surplus, j.st.Now)
+	case j.Wanted > j.Count || !j.limitedBy(status.LimitNoReading):
+		watch.Surplus = time.Time{}
 	}
-	watch.Surplus = cmp.Or(watch.Surplus, j.st.Now)
-	return j.st.Now.Sub(watch.Surplus) >= time.Hour
+	return !watch.Surplus.IsZero() && j.st.Now.Sub(watch.Surplus) >= time.Hour
 }
 
 func (j *Job) whySurplus() string {
@@ -97,7 +106,7 @@ func (j *Job) whySurplus() string {
 	case j.Deployment == fleet.TimedOut && j.missing() == 0:
 		return why + "; `autoscaled retry " + j.Name + "` has Nomad judge their health again"
 	}
-	return fmt.Sprintf("%s; `autoscaled pin %s %d` lowers the count regardless", why, j.Name, j.Wanted)
+	return why + "; `autoscaled pin " + j.Name + " N --for 10m` lowers the count regardless, though Nomad may then stop the good allocations"
 }
 
 // lastBlocker returns what has had the last word on the count, if that is not one of its limits.

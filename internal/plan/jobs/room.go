@@ -30,11 +30,12 @@ type room struct {
 	// These are worked out when first needed. Displaced are the allocations whose room a raise must leave alone.
 	displaced []fleet.Pending
 	kept      map[fleet.TaskGroupKey]int
+	// backlog takes the room of each batch allocation that ends. A service gets that only by asking, so it counts as free while none is displaced.
+	backlog []fleet.Pending
 	// Only space has servers that are not there yet. Bare keeps no room for the displaced, and spare does.
-	// Turnover has the room that a backlog of batch allocations takes each time that it opens.
-	space, present, bare, spare, turnover *fit.Space
-	inGroup                               map[*state.Group]int
-	inAccount                             map[string]int
+	space, present, bare, spare *fit.Space
+	inGroup                     map[*state.Group]int
+	inAccount                   map[string]int
 	// awaited says why a group's next server is not counted on, and so none after it.
 	awaited map[*state.Group]string
 }
@@ -45,12 +46,14 @@ func (r *room) prepare(dry bool) {
 	if r.space != nil {
 		return
 	}
-	moving, crashed := r.moving(), r.crashed()
+	moving, crashed, pending := r.moving(), r.crashed(), r.pending()
 	r.displaced = slices.Concat(moving, r.keepRoom(crashed))
 	if len(r.displaced) > 0 {
 		r.bare, r.spare = r.nodes(true), r.reserve(r.nodes(true), nil)
+	} else {
+		r.backlog, pending = r.splitBacklog(pending)
 	}
-	r.space, r.turnover = r.nodes(false), r.backlogRoom()
+	r.space = r.nodes(false)
 	for _, g := range r.Groups {
 		for _, s := range g.Servers {
 			if g.Nomad.Enabled && s.Phase.Arriving() && !s.Extra() && !r.supply.Doubtful(g, s) {
@@ -58,7 +61,7 @@ func (r *room) prepare(dry bool) {
 			}
 		}
 	}
-	for _, p := range slices.Concat(moving, crashed, r.pending()) {
+	for _, p := range slices.Concat(moving, crashed, pending) {
 		if !r.refused(p.TaskGroup.Key) {
 			r.place(p, dry)
 		}
@@ -143,25 +146,34 @@ func (r *room) keptFor(j *Job) int {
 
 // nodes returns the room that there is now, with or without that of replacements, which is for their old servers.
 func (r *room) nodes(replacements bool) *fit.Space {
-	return fit.NewSpace(r.Nomad.Cluster, slices.DeleteFunc(slices.Clone(r.Nomad.Cluster.Nodes), func(node *fleet.Node) bool {
-		return !node.Schedulable() || !replacements && r.ServerOf[node] != nil && r.ServerOf[node].Extra()
-	}))
+	var nodes []*fleet.Node
+	for _, node := range r.Nomad.Cluster.Nodes {
+		if !node.Schedulable() || !replacements && r.ServerOf[node] != nil && r.ServerOf[node].Extra() {
+			continue
+		}
+		if slices.ContainsFunc(r.backlog, func(p fleet.Pending) bool { return queuesFor(p, node) }) {
+			node = new(*node)
+			node.Allocs = slices.DeleteFunc(slices.Clone(node.Allocs), func(a fleet.Alloc) bool { return a.TaskGroup.Type.Finishes() })
+		}
+		nodes = append(nodes, node)
+	}
+	return fit.NewSpace(r.Nomad.Cluster, nodes)
 }
 
-// backlogRoom returns the nodes for which batch allocations queue, as they are once those that run have finished.
-// That room is never seen free, and a service gets some only by asking for it.
-func (r *room) backlogRoom() *fit.Space {
-	cluster := r.Nomad.Cluster
-	backlog := slices.DeleteFunc(slices.Clone(cluster.Pending), func(p fleet.Pending) bool { return !p.TaskGroup.Type.Finishes() })
-	var nodes []*fleet.Node
-	for _, node := range cluster.Nodes {
-		if node.Schedulable() && slices.ContainsFunc(backlog, func(p fleet.Pending) bool { return fit.Suits(node, p) }) && node.BatchAllocs() > 0 {
-			finished := *node
-			finished.Allocs = slices.DeleteFunc(slices.Clone(node.Allocs), func(a fleet.Alloc) bool { return a.TaskGroup.Type.Finishes() })
-			nodes = append(nodes, &finished)
+func (r *room) splitBacklog(pending []fleet.Pending) (backlog, others []fleet.Pending) {
+	for _, p := range pending {
+		if slices.ContainsFunc(r.Nomad.Cluster.Nodes, func(node *fleet.Node) bool { return queuesFor(p, node) }) {
+			backlog = append(backlog, p)
+		} else {
+			others = append(others, p)
 		}
 	}
-	return fit.NewSpace(cluster, nodes)
+	return backlog, others
+}
+
+// queuesFor reports whether pending batch allocations wait for others on the node to finish.
+func queuesFor(p fleet.Pending, node *fleet.Node) bool {
+	return p.TaskGroup.Type.Finishes() && node.BatchAllocs() > 0 && fit.Suits(node, p)
 }
 
 // reserve places the displaced allocations, but for those of one job, which may be nil.
@@ -185,11 +197,7 @@ func (r *room) fitNow(j *Job, count int) (fitting, taking int) {
 	if r.present == nil {
 		r.present = r.nodes(false)
 	}
-	fitting = r.present.Place(missing)
-	if fitting == 0 && r.turnover.Takes(missing) {
-		fitting = 1
-	}
-	return fitting, 0
+	return r.present.Place(missing), 0
 }
 
 // takesKept reports whether a restart at that count would take room that is kept for another job.
@@ -214,12 +222,6 @@ func (r *room) claim(j *Job, count int) (g grant) {
 	r.prepare(j.Dry)
 	raise := fleet.Pending{TaskGroup: j.TaskGroup, Count: count}
 	g.placed, g.held = r.place(raise, j.Dry)
-	if g.held != "" {
-		g.placed += r.turnover.Place(fleet.Pending{TaskGroup: j.TaskGroup, Count: count - g.placed})
-	}
-	if g.placed == count {
-		g.held = ""
-	}
 	g.harmless = count
 	if r.spare != nil {
 		// Only what is harmless is booked, since the rest may be held.

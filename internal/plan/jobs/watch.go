@@ -29,8 +29,8 @@ func (j *Job) watch() {
 	if j.Deployment.Active() {
 		m.Watch.Locked = now
 	}
-	if outage(j.st) != "" {
-		m.Watch.Outage.Extend(now, aftermath)
+	if j.Ready == 0 && m.Watch.Most > 0 && !j.Deployment.Active() {
+		m.Watch.Down = now
 	}
 	// Until the scheduler has run, a scale call may not have its event yet, and would pass for a redeploy.
 	if j.Deployment == fleet.Scheduling {
@@ -41,7 +41,7 @@ func (j *Job) watch() {
 	if len(j.Events) > 0 {
 		j.Scaled = j.when(j.Events[0])
 	}
-	if j.Deployment.Active() || j.Deployment == fleet.FailedRelease || j.st.Nomad.Err != nil || m.RestoreBy.IsZero() {
+	if j.redeploying() || j.st.Nomad.Err != nil || m.RestoreBy.IsZero() {
 		m.RestoreBy = now.Add(restoreWithin)
 	}
 	if j.Pin != nil || min(m.Restore, j.Max) <= j.Count || now.After(m.RestoreBy) {
@@ -95,6 +95,9 @@ func (j *Job) when(event fleet.ScalingEvent) time.Time {
 }
 
 func (j *Job) restoring() bool { return j.Memory.Restore > 0 }
+
+// redeploying reports whether a deployment has yet to end, or a failed release to be replaced.
+func (j *Job) redeploying() bool { return j.Deployment.Active() || j.Deployment == fleet.FailedRelease }
 
 func (j *Job) countReady() {
 	w, now := &j.Memory.Watch, j.st.Now

@@ -43,14 +43,23 @@ type Watch struct {
 	Most, Count int
 	// Grew is when Most last rose, and Changed when Ready last rose or fell.
 	Grew, Changed time.Time
-	// Crashed is when one last waited to be rescheduled.
-	Crashed time.Time
-	// Yielding is for how long a raise has left the free room to other allocations, and Outage for how long a group has had one.
-	Yielding, Outage Span
+	// Crashed is when one last waited to be rescheduled, and Down when none was left of those that had been ready.
+	Crashed, Down time.Time
+	// Yielding is for how long a raise has left the free room to other allocations.
+	Yielding Span
 	// Surplus is since when a scale-in is refused.
 	Surplus time.Time
 	// Held says that the last pass could not raise its count, for a cause that lasts.
 	Held bool
+}
+
+// Outages is what all jobs know of the times whose readings say nothing of their load.
+type Outages struct {
+	Last Span `json:"last,omitzero"`
+	// Relapsed says that the last soon followed another.
+	Relapsed bool `json:"relapsed,omitempty"`
+	// Watched is the time of the last pass.
+	Watched time.Time `json:"watched"`
 }
 
 // Parsed is a scaling block, read once for each text and configuration.

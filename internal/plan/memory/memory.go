@@ -22,6 +22,7 @@ type Memory struct {
 	Purges    map[string]Purge     `json:"purges,omitempty"`
 	// Reconciles hold back the next change of each balancer.
 	Reconciles map[string]Backoff `json:"amends,omitempty"`
+	Outages    Outages            `json:"outages,omitzero"`
 	Read       Read               `json:"-"`
 }
 
