@@ -60,6 +60,11 @@ func (n *Node) StillRuns(id string) bool {
 	return n.has(func(a *Alloc) bool { return a.ID == id && a.Runs() })
 }
 
+// Keeps reports whether the node has that allocation, and Nomad has not told it to stop.
+func (n *Node) Keeps(id string) bool {
+	return n.has(func(a *Alloc) bool { return a.ID == id && !a.Stopping })
+}
+
 // Writable reports whether the node, which may be nil, has a host volume that jobs can write to.
 func (n *Node) Writable() bool {
 	return n != nil && slices.ContainsFunc(n.HostVolumes, func(v HostVolume) bool { return !v.ReadOnly })

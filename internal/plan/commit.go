@@ -66,6 +66,11 @@ func commitRemovals(g *Group, continued, started disrupt.Outcome) {
 	if g.Removed > 0 && started.Curing {
 		m.Cured = g.Now
 	}
+	if g.Removed > 0 || g.Size <= g.Target.Floor || g.Pause != nil {
+		m.Surplus = time.Time{}
+	} else if started.Paid {
+		m.Surplus = cmp.Or(m.Surplus, g.Now)
+	}
 	if started.Swapped {
 		m.Swapped = g.Now
 	}
@@ -76,8 +81,9 @@ func commitRemovals(g *Group, continued, started disrupt.Outcome) {
 		m.Downsized = g.Now
 	}
 	if rest := cmp.Or(continued.Rest, started.Rest); rest != nil {
-		m.Cancelled, m.RollStopped = *rest, cmp.Or(m.RollStopped, continued.RollStopped)
+		m.Cancelled = *rest
 	}
+	m.RollStopped = cmp.Or(m.RollStopped, continued.RollStopped, started.RollStopped)
 	for _, s := range continued.Delayed {
 		s.Memory.Departure.Delayed = true
 	}

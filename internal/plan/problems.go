@@ -139,10 +139,6 @@ func whyShort(g *Group) string {
 		s := g.Servers[i]
 		return s.Name + " is not healthy in balancer " + s.FailsIn + "; fix what that checks, or run `autoscaled replace " + s.Ref() + "`"
 	}
-	if i := slices.IndexFunc(g.Servers, func(s *state.Server) bool { return s.Crashing }); i >= 0 {
-		s := g.Servers[i]
-		return s.Name + " does not count, since " + s.Detail + "; fix the image or the job, then run `autoscaled retry " + g.Name + "`"
-	}
 	if i := slices.IndexFunc(g.Blockers, func(b status.Blocker) bool { return b.Limit != status.LimitNoFit }); i >= 0 {
 		return g.Blockers[i].Detail
 	}

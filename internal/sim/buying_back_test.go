@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"autoscaled/internal/fleet"
 	"autoscaled/internal/status"
 )
 
@@ -15,47 +16,118 @@ func (s *scenario) showStock(inStock bool) {
 	}
 }
 
-func TestAQuietNightCostsNoServerOfATypeThatIsRetired(t *testing.T) {
-	s := given(t, web(halfHourHold, paidHour))
-	old := s.servers(6)
-	s.cloud.Retired["cx33"] = true
-	s.run(2 * time.Hour)
-	s.load(1)
-	s.run(8 * time.Hour)
-	s.wantNumber("old servers", kept(old), 6)
-	s.wantProblem(status.ProblemConfig, "cx33")
+// cannotBuy are the ways in which a group, of the settings webBehindProxy, comes to be unable to get a good server.
+var cannotBuy = map[string]func(*scenario){
+	"sold out": func(s *scenario) { s.showStock(false) },
+	"retired":  func(s *scenario) { s.cloud.Retired["cx33"] = true },
+	"refused": func(s *scenario) {
+		s.always(Fate{Err: errRefused}, OpCreate)
+		s.load(7)
+	},
+	"stopped roll": func(s *scenario) {
+		s.cloud.OnCreate = func(m *Machine) { m.NeverJoins = true }
+		s.reload(web(append(webBehindProxy, newImage)...), managed)
+	},
 }
 
-func TestAQuietNightCostsNoServerWhileAllAreSoldOut(t *testing.T) {
-	s := given(t, web(halfHourHold, paidHour))
-	old := s.servers(6)
-	s.showStock(false)
-	s.run(2 * time.Hour)
-	s.load(1)
-	s.run(8 * time.Hour)
-	s.wantNumber("old servers", kept(old), 6)
-	s.wantProblem(status.ProblemRemovalBlocked, "out of stock")
+var webBehindProxy = []string{balanced, onChange, halfHourHold}
 
-	s.showStock(true)
-	s.within(4*time.Hour, "it has shrunk", func() bool { return kept(old) == 1 })
+// eachWayNotToBuy tells a story of six good servers, of which a quiet night wants only one, and wants all of them kept.
+func eachWayNotToBuy(t *testing.T, story func(s *scenario, good []*Machine)) {
+	for name, fault := range cannotBuy {
+		t.Run(name, func(t *testing.T) {
+			s := given(t, web(webBehindProxy...), managed)
+			s.cloud.Balancers["front"].Service = "proxy"
+			s.Nomad.Submit(Job{Name: "proxy", Type: fleet.System, CPU: 100})
+			good := s.proven(6)
+			fault(s)
+			s.run(2 * time.Hour)
+			s.load(1)
+			s.run(time.Hour)
+			story(s, good)
+			s.wantNumber("good servers", kept(good), 6)
+			s.want(len(s.report().Problems) > 0, "it is a problem")
+		})
+	}
+}
+
+func TestAQuietNightCostsNoServerWhileNoneCanBeHad(t *testing.T) {
+	eachWayNotToBuy(t, func(s *scenario, _ []*Machine) { s.run(4 * time.Hour) })
+}
+
+func TestAReleaseCostsNoServerWhileNoneCanBeHad(t *testing.T) {
+	eachWayNotToBuy(t, func(s *scenario, good []*Machine) {
+		for _, m := range good {
+			s.restartTask("proxy", m, time.Minute)
+			s.run(2 * time.Minute)
+		}
+	})
 }
 
 // Maintenance takes each server down for longer than repair_after.
-func TestSlowRebootsDoNotEndAGroupThatCannotBuy(t *testing.T) {
+func TestSlowRebootsCostNoServerWhileNoneCanBeHad(t *testing.T) {
+	eachWayNotToBuy(t, func(s *scenario, good []*Machine) {
+		for _, m := range good {
+			m.Reboot(12 * time.Minute)
+			s.run(30 * time.Minute)
+		}
+	})
+}
+
+func TestABrokenServerThatCannotBeReplacedGoesOnRepairOrAfterSixHours(t *testing.T) {
 	s := given(t, web())
-	old := s.servers(6)
+	m := s.servers(7)
 	s.sellOut()
 	s.run(time.Hour)
-	for _, m := range old {
-		m.Reboot(12 * time.Minute)
-		s.run(time.Hour)
-	}
-	s.wantNumber("old servers", kept(old), 6)
-
-	silence(old[0])
+	silence(m[:2]...)
 	s.run(time.Hour)
-	s.followAdvice(status.Repair, old[0].Name)
-	s.within(time.Minute, "it is deleted", gone(old[0]))
+	s.followAdvice(status.Repair, m[1].Name)
+	s.within(time.Minute, "the one that was named is deleted", gone(m[1]))
+	s.throughout(4*time.Hour, "the other is kept", m[0].Exists)
+	s.within(61*time.Minute, "it is deleted too", gone(m[0]))
+}
+
+func TestATestServerEndsTheWaitOfAShrinkForStock(t *testing.T) {
+	for name, most := range map[string]string{"below max": "max = 10", "at max": "max = 6"} {
+		t.Run(name, func(t *testing.T) {
+			s := given(t, web(most))
+			old := s.servers(6)
+			s.showStock(false)
+			s.run(time.Hour)
+			s.load(1)
+			s.run(2 * time.Hour)
+			s.want(kept(old) >= 5, "at most one has made room for a test")
+			s.wantProblem(status.ProblemRemovalBlocked, "out of stock")
+
+			clear(s.cloud.SoldOut) // the catalog stays wrong
+			s.run(time.Hour)
+			s.wantServers(1)
+			s.wantNumber("servers bought", len(s.bought()), 1)
+		})
+	}
+}
+
+func TestAShrinkWaitsForTheCatalog(t *testing.T) {
+	s := given(t, web())
+	old := s.servers(6)
+	s.always(Fate{Err: errUnavailable}, OpCatalog)
+	s.load(1)
+	s.run(time.Hour)
+	s.wantNumber("old servers", kept(old), 6)
+}
+
+func TestAClearedStopHoldsALaterShrinkUnderANewLeader(t *testing.T) {
+	s := given(t, web(onChange))
+	old := s.proven(6)
+	s.cloud.OnCreate = func(m *Machine) { m.NeverJoins = true }
+	s.reload(web(onChange, newImage))
+	s.run(time.Hour)
+	s.reload(web(newImage))
+	s.run(3 * time.Hour)
+	s.failOver()
+	s.load(1)
+	s.run(3 * time.Hour)
+	s.wantNumber("old servers", kept(old), 6)
 }
 
 // What clears the failures says nothing of the next server.
@@ -95,15 +167,32 @@ func TestAShrinkThatFailuresHoldWaitsForAProvenServerOnceTheyAreCleared(t *testi
 	}
 }
 
-// With six servers under a cap of five, a delete makes no room for a replacement.
-func TestUnderALoweredCapNoSickServerGoesAheadOfItsReplacement(t *testing.T) {
-	s := given(t, web(balanced, onChange), managed)
-	old := s.proven(6)
-	s.reload("max_servers = 5", web(balanced, onChange, newImage), managed)
-	s.run(time.Hour)
-	for _, m := range old {
-		s.blip(m, 5*time.Minute)
+func TestNoSickServerGoesAheadOfAReplacementThatCannotBeBought(t *testing.T) {
+	for name, limit := range map[string]string{"its place is over the cap": "max_servers = 5", "sold out": "max_servers = 6"} {
+		t.Run(name, func(t *testing.T) {
+			s := given(t, web(balanced, onChange), managed)
+			old := s.proven(6)
+			s.showStock(name != "sold out")
+			s.reload(limit, web(balanced, onChange, newImage), managed)
+			s.run(time.Hour)
+			for _, m := range old {
+				s.blip(m, 5*time.Minute)
+			}
+			s.run(time.Hour)
+			s.wantNumber("members", s.members(), 6)
+		})
 	}
+}
+
+func TestATestServerThatFillsMaxIsKeptUntilItIsProven(t *testing.T) {
+	s := given(t, web(onChange, "max = 4"))
+	s.proven(3)
+	s.spoilNext(Flaws{NeverJoins: true})
+	s.reload(web(onChange, "max = 4", newImage))
 	s.run(time.Hour)
-	s.wantNumber("members", s.members(), 6)
+	s.reload(web("max = 4", newImage))
+	s.load(1)
+	s.run(time.Hour)
+	s.wantServers(1)
+	s.wantNumber("servers bought", len(s.bought()), 5)
 }

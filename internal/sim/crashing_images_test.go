@@ -12,10 +12,14 @@ import (
 // dieOnNewServers has each service allocation on a server that is made from now on fail after so long.
 func (s *scenario) dieOnNewServers(after time.Duration) {
 	edge := s.now
+	s.dieOn(after, func(m *Machine) bool { return !m.Created.Before(edge) })
+}
+
+func (s *scenario) dieOn(after time.Duration, bad func(*Machine) bool) {
 	s.every(5*time.Second, func() {
 		for _, j := range s.Nomad.jobs {
 			for _, a := range slices.Clone(j.allocs) {
-				if j.Type == fleet.Service && a.serves() && !a.node.Machine.Created.Before(edge) && s.now.Sub(a.placed) >= after {
+				if j.Type == fleet.Service && a.serves() && bad(a.node.Machine) && s.now.Sub(a.placed) >= after {
 					a.crash()
 					s.Nomad.schedule()
 				}
@@ -35,8 +39,7 @@ func TestARollStopsOnceHealthyServicesDieOnItsReplacements(t *testing.T) {
 			s.reload(web(onChange, newImage))
 			s.run(2 * time.Hour)
 			s.wantAtMost("old servers that are gone", len(old)-kept(old), lost)
-			s.wantProblem(status.ProblemRollStopped, "crash on it")
-			s.wantProblem(status.ProblemShort, "has crashed on it, and on no older server")
+			s.wantProblem(status.ProblemRollStopped, "allocations crash on new servers", "job app")
 			s.wantNoProblem(status.ProblemJoinsFailing)
 		})
 	}
@@ -62,7 +65,7 @@ func TestSwapsEndOnceHealthyServicesDieOnTheCheapServers(t *testing.T) {
 	}
 	s.oneEach(old, 6000)
 	s.dieOnNewServers(3 * time.Minute)
-	s.run(6 * time.Hour)
+	s.run(20 * time.Hour)
 	s.wantAtMost("old servers that are gone", len(old)-kept(old), 3)
 }
 
@@ -70,10 +73,19 @@ func TestCrashesThatSayNothingOfTheImageDoNotStopARoll(t *testing.T) {
 	for name, crash := range map[string]func(s *scenario, old []*Machine){
 		"the job crashed before": func(s *scenario, _ []*Machine) {
 			s.Nomad.Crash("app0")
+			s.After(3*time.Minute, func() { s.Nomad.Crash("app0") })
 			s.every(9*time.Minute, func() { s.Nomad.Crash("app0") })
 		},
 		"only one": func(s *scenario, _ []*Machine) {
 			s.After(19*time.Minute, func() { s.bought()[6].Node.allocs[0].crash() })
+		},
+		"an operator stops allocations": func(s *scenario, _ []*Machine) {
+			s.After(20*time.Minute, func() {
+				for _, m := range s.bought()[6:8] {
+					m.Node.allocs[0].stop()
+				}
+				s.Nomad.schedule()
+			})
 		},
 		"a system job starts badly on every new server": func(s *scenario, old []*Machine) {
 			s.Nomad.Submit(Job{Name: "logs", Type: fleet.System, CPU: 100})
@@ -111,5 +123,83 @@ func TestRetryGoesOnWithARollThatCrashesHaveStopped(t *testing.T) {
 	s.run(2 * time.Hour)
 	s.wantNumber("old servers", kept(old), 6)
 	s.followAdvice(status.Retry, "web")
-	s.within(time.Hour, "it has rolled", func() bool { return kept(old) == 0 })
+	s.within(2*time.Hour, "it has rolled", func() bool { return kept(old) == 0 })
+}
+
+// givenCrashingImage has eight servers run a service, with room to spare, and an image on which that dies after three minutes.
+func givenCrashingImage(t *testing.T, before func(*scenario), keys ...string) (*scenario, []*Machine) {
+	s := given(t, web(keys...))
+	s.proven(8)
+	s.Nomad.Submit(Job{Name: "shop", Count: 8, CPU: 100, MemoryMB: 2000})
+	s.run(time.Hour)
+	if before != nil {
+		before(s)
+	}
+	good := s.cloud.Machines("web")
+	s.dieOnNewServers(3 * time.Minute)
+	s.reload(web(append(keys, "server.image = 'bad'")...))
+	return s, good
+}
+
+func TestNothingThatCameBeforeExcusesAnImageThatKillsAllocations(t *testing.T) {
+	for name, before := range map[string]func(*scenario){
+		"one crash": func(s *scenario) { s.Nomad.Crash("shop"); s.run(time.Hour) },
+		"a good roll": func(s *scenario) {
+			s.reload(web(onChange, newImage))
+			s.within(time.Hour, "it has rolled", func() bool { return s.withImage("new") == 8 && s.withImage("old") == 0 })
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, good := givenCrashingImage(t, before, onChange)
+			s.run(3 * time.Hour)
+			s.wantAtMost("good servers that are gone", len(good)-kept(good), 4)
+		})
+	}
+}
+
+func TestASecondTryOfAnImageThatKillsAllocationsCostsOneServerAtMost(t *testing.T) {
+	newer := func(s *scenario) { s.reload(web(onChange, "server.image = 'newer'")) }
+	for name, again := range map[string]func(*scenario){
+		"retry":                  func(s *scenario) { s.followAdvice(status.Retry, "web") },
+		"new image":              newer,
+		"failover and new image": func(s *scenario) { s.failOver(); s.run(2 * time.Hour); newer(s) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, good := givenCrashingImage(t, nil, onChange)
+			s.run(2 * time.Hour)
+			left := kept(good)
+			again(s)
+			s.run(6 * time.Hour)
+			s.wantAtMost("further good servers that are gone", left-kept(good), 1)
+		})
+	}
+}
+
+func TestAShrinkRemovesTheServersOnWhichServicesDieAndNoOthers(t *testing.T) {
+	s := given(t, web(halfHourHold, paidHour))
+	good := s.proven(4)
+	s.Nomad.Submit(Job{Name: "shop", Count: 4, CPU: 100, MemoryMB: 6000})
+	s.dieOnNewServers(3 * time.Minute)
+	s.reload(web(halfHourHold, paidHour, newImage))
+	s.load(8)
+	s.Nomad.Scale("shop", 8)
+	s.run(3 * time.Hour)
+	s.load(2)
+	s.Nomad.Scale("shop", 2)
+	s.run(5 * time.Hour)
+	s.wantServers(4)
+	s.wantNumber("good servers", kept(good), 4)
+	s.wantProblem(status.ProblemRemovalBlocked, "allocations crash on new servers", "`autoscaled retry web`")
+}
+
+// By then the service waits out a long back-off, and is not healthy anywhere else.
+func TestALateRollbackRemovesTheServersOnWhichServicesDie(t *testing.T) {
+	s := given(t, web(onChange))
+	s.proven(8)
+	s.Nomad.Submit(Job{Name: "shop", Count: 8, CPU: 100, MemoryMB: 6000})
+	s.dieOn(3*time.Minute, func(m *Machine) bool { return m.Image == "new" })
+	s.reload(web(onChange, newImage))
+	s.run(3 * time.Hour)
+	s.reload(web(onChange))
+	s.within(6*time.Hour, "all serve on the good image", func() bool { return s.withImage("new") == 0 && s.Nomad.Serving("shop") == 8 })
 }

@@ -23,8 +23,12 @@ func TestARollOntoAnImageWithoutDockerKeepsTheOldServers(t *testing.T) {
 			s.reload(web(onChange, newImage))
 			s.run(15 * time.Minute)
 			s.wantBlocker("the docker driver, which jobs use")
+			s.run(time.Hour)
+			s.failOver()
+			s.load(1)
 			s.run(3 * time.Hour)
 			s.wantProblem(status.ProblemRollStopped)
+			s.wantNumber("servers bought", len(s.bought()), 7)
 			s.wantNumber("old servers", kept(old), 6)
 		})
 	}
@@ -40,6 +44,25 @@ func TestADriverThatNoJobUsesAnyMoreMayGoAfterARetry(t *testing.T) {
 	s.run(time.Hour)
 	s.followAdvice(status.Retry, "web")
 	s.within(time.Hour, "it has rolled", func() bool { return kept(old) == 0 })
+}
+
+func TestARollOntoAnImageThatLacksWhatAServiceNeedsKeepsTheOldServers(t *testing.T) {
+	for name, job := range map[string]Job{"class": {Class: "web"}, "host volume": {Volume: "cache"}} {
+		t.Run(name, func(t *testing.T) {
+			s := given(t, web(onChange, "nomad.node_class = 'web'"))
+			old := s.proven(6)
+			for _, m := range old {
+				m.Node.AddVolume("cache", false)
+			}
+			job.Name, job.Count, job.CPU, job.MemoryMB = "shop", 6, 100, 1000
+			s.Nomad.Submit(job)
+			s.cloud.OnCreate = func(m *Machine) { m.NoClass = name == "class" }
+			s.reload(web(onChange, "nomad.node_class = 'web'", newImage))
+			s.run(2 * time.Hour)
+			s.wantNumber("old servers", kept(old), 6)
+			s.wantProblem(status.ProblemRollStopped, "has stopped", "job shop")
+		})
+	}
 }
 
 // The paid hour of the good servers ends first, and the newest server is good too.

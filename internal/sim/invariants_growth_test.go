@@ -1,7 +1,9 @@
 package sim
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"autoscaled/internal/config"
@@ -132,7 +134,7 @@ func (k *checker) checkNeed(request *fleet.CreateRequest, known []*Machine) {
 		}
 	}
 	// While failed joins block a shrink, one server at a time is bought to see whether they still fail.
-	trying := (has(report, status.ProblemJoinsFailing) || limited(report, status.LimitJoinFailures)) && !slices.ContainsFunc(known, func(m *Machine) bool {
+	trying := (has(report, status.ProblemJoinsFailing) || keptForWantOfNew(report)) && !slices.ContainsFunc(known, func(m *Machine) bool {
 		return m.Group() == request.Group && m.Serving.IsZero() && k.faultless(m)
 	})
 	if sound >= report.Wanted && !trying {
@@ -150,4 +152,8 @@ func (k *checker) faultless(m *Machine) bool {
 		return false
 	}
 	return m.Status == fleet.Starting || m.Status == fleet.Running
+}
+
+func keptForWantOfNew(report *status.Group) bool {
+	return limited(report, status.LimitJoinFailures) || strings.Contains(fmt.Sprint(report.Blockers), "no new server could take its place")
 }

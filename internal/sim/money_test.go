@@ -226,3 +226,18 @@ func TestAServerThatMissesTheEndOfItsPaidHourEachTimeLeavesAllTheSame(t *testing
 	s.load(1)
 	s.within(4*time.Hour, "it has shrunk", func() bool { return kept(old) == 1 })
 }
+
+func TestABlockedRollLeavesThePaidHourInForce(t *testing.T) {
+	s := given(t, web(paidHour))
+	old := s.proven(2)
+	old[0].Node.AddVolume("data", true)
+	s.run(time.Minute)
+	s.command(status.Command{Kind: status.Replace, Target: old[0].Name})
+	for range 2 {
+		s.load(4)
+		s.run(15 * time.Minute)
+		s.load(2)
+		s.throughout(15*time.Minute, "the surplus is kept", func() bool { return s.working() == 4 })
+		s.run(3 * time.Hour)
+	}
+}

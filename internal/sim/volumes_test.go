@@ -229,6 +229,6 @@ func TestARollKeepsTheVolumeOfARunningDatabaseThoughAnotherNodeHasOneOfItsName(t
 	s.Nomad.Submit(Job{Name: "postgres", Count: 1, CPU: 100, Volume: "db"})
 	old[5].Node.AddVolume("db", false)
 	s.run(6 * time.Hour)
-	s.want(old[0].Exists() && kept(old) == 1, "only the server with the data is kept")
+	s.want(old[0].Exists() && kept(old[1:5]) == 0, "the server with the data is kept, and the plain ones are replaced")
 	s.wantProblem(status.ProblemRollStopped, "host volume db", "postgres")
 }

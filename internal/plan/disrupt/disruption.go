@@ -71,7 +71,7 @@ func (d *Disruption) swaps() bool {
 
 // swapFailed reports whether it is a swap, and the cheaper server or its like has failed.
 func (d *Disruption) swapFailed() bool {
-	return d.Remove.Replacement != nil && d.swaps() && d.Memory.Swaps.Holds(d.Now)
+	return d.Remove.Replacement != nil && d.swaps() && (d.Memory.Swaps.Holds(d.Now) || d.Memory.CrashesOfNew() != "")
 }
 
 // undoesFailure reports whether it removes a replacement that has broken, or on which a moved allocation has failed.
@@ -117,7 +117,9 @@ type Refusal struct {
 	Doubt bool
 	// Retry says that `autoscaled retry` lifts it.
 	Retry bool
-	// Blame is the ID of the node on which a moved allocation failed.
+	// Test says that only a new server can show that it is over.
+	Test bool
+	// Blame is the ID of the node on which a moved allocation failed, or that lacks something.
 	Blame string
 	Need  state.Need
 

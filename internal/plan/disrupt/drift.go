@@ -44,11 +44,23 @@ func (r *round) relieve() {
 			undo("the rolling replacement has stopped, and " + old.Name + " stays")
 		case d.swapFailed() && !r.gate.booked[old]:
 			undo("a cheaper server has failed, and " + old.Name + " stays")
-		case refusal.Own && r.lasts(blockedKey(d, refusal)):
+		case !refusal.Own || !r.lasts(blockedKey(d, refusal)):
+		case !next.Cheaper() && refusal.Blame == next.Memory.Node && r.replacesFew(next, refusal.guard):
+			r.RollStopped = old.Name + " cannot go: " + refusal.Why
+		default:
 			r.PassedOver = append(r.PassedOver, old)
 			undo("it cannot replace " + old.Name + ": " + refusal.Why)
 		}
 	}
+}
+
+// replacesFew reports whether the guard would refuse most of the group's servers with this replacement, so that the fault is in its settings.
+func (r *round) replacesFew(next *state.Server, refusing *guard) bool {
+	return 2*r.Count(func(s *state.Server) bool {
+		paired := *s
+		paired.Replacement = next
+		return s != next && refusing.check(r.gate, r.propose(Drift, Mark, &paired, "")) != nil
+	}) > r.Size
 }
 
 // deduplicate proposes a duplicate that the group can spare, and reports whether that goes. Any other is replaced first.
@@ -75,8 +87,9 @@ func (r *round) replace() {
 	waiting := slices.DeleteFunc(slices.Clone(r.Servers), func(s *state.Server) bool {
 		return s.Outdated == "" || s.Phase != fleet.Serving || s.Extra() || s.Succeeded || s.Swapping || r.gate.booked[s] || r.spare(s)
 	})
+	sick := func(s *state.Server) int { return state.Rank(s.Health == state.Sick || s.Memory.Kills) }
 	slices.SortStableFunc(waiting, func(a, b *state.Server) int {
-		return cmp.Or(state.Rank(b.Health == state.Sick)-state.Rank(a.Health == state.Sick), a.Created.Compare(b.Created))
+		return cmp.Or(sick(b)-sick(a), a.Created.Compare(b.Created))
 	})
 	room := r.Replace.Surge - r.Surging
 	if r.Size < r.target.Wanted && (r.Size < r.target.Otherwise || len(r.target.Needs) == 0) {

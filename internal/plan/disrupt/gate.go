@@ -10,6 +10,7 @@ import (
 
 	"autoscaled/internal/fit"
 	"autoscaled/internal/fleet"
+	"autoscaled/internal/plan/memory"
 	"autoscaled/internal/plan/state"
 	"autoscaled/internal/status"
 )
@@ -23,8 +24,8 @@ type Supply interface {
 	// Full says that the group is short and has no room to grow; Capped, that it has none for a replacement.
 	Full(g *state.Group) bool
 	Capped(g *state.Group) bool
-	// SoldOut says that none of its choices is in stock.
-	SoldOut(g *state.Group) bool
+	// Failing says why a create is unlikely to succeed; empty if it is likely.
+	Failing(g *state.Group) (_ status.Limit, why string)
 	// Saving says that creates need what is left of the rate limit.
 	Saving(g *state.Group) bool
 }
@@ -37,11 +38,12 @@ type Gate struct {
 	booked  map[*state.Server]bool
 
 	// These are worked out when first needed.
-	packer   *fit.Packer
-	unplaced []fleet.Pending
-	recent   []*state.Server
-	system   []*fleet.TaskGroup
-	hash     uint64
+	packer     *fit.Packer
+	unplaced   []fleet.Pending
+	recent     []*state.Server
+	system     []*fleet.TaskGroup
+	hash       uint64
+	unsuitedTo map[*state.Server][]fleet.Pending
 }
 
 // tally counts a group's servers, those that leave among them until they are booked.
@@ -123,6 +125,26 @@ func (gate *Gate) successor(d *Disruption) *state.Server {
 		return nil
 	}
 	return next
+}
+
+// unsuited returns the services of the group's servers that could not run on this one.
+func (gate *Gate) unsuited(g *state.Group, s *state.Server) []fleet.Pending {
+	if services, known := gate.unsuitedTo[s]; known {
+		return services
+	}
+	var services []fleet.Pending
+	seen := map[*fleet.TaskGroup]bool{}
+	for _, other := range g.Servers {
+		for alloc := range other.Node.Allocations() {
+			one := fleet.Pending{TaskGroup: alloc.TaskGroup, Count: 1}
+			if one.TaskGroup.Type.Moves() && !seen[one.TaskGroup] && !fit.Suits(s.Node, one) {
+				services = append(services, one)
+			}
+			seen[one.TaskGroup] = true
+		}
+	}
+	memory.Put(&gate.unsuitedTo, s, services)
+	return services
 }
 
 // newestBut returns the youngest other server that stays, and whose node has had time to start its system jobs.

@@ -35,15 +35,15 @@ var guards = []guard{
 	{name: "needed", exempt: []Cause{Repair, Decommission, Asked, Undo}, then: Cancel, routine: true, check: notNeeded},
 	{name: "outage", exempt: []Cause{Decommission, Forced}, then: Cancel, routine: true, check: noOutage},
 	{name: "traffic", exempt: []Cause{Decommission}, then: Wait, routine: true, check: takesNoTraffic},
-	{name: "buy back", exempt: []Cause{Repair, Decommission, Forced, Undo}, then: Cancel, routine: true, check: couldBeBoughtBack},
-	{name: "stock", exempt: []Cause{Decommission, Asked, Drift, Undo, Forced, MakeRoom}, then: Cancel, check: inStock},
+	{name: "on sale", exempt: []Cause{Decommission, Forced, Undo}, then: Cancel, check: onSale},
+	{name: "buy back", exempt: []Cause{Decommission, Forced, Undo}, then: Cancel, routine: true, check: couldBeBoughtBack},
 	{name: "working", exempt: []Cause{Repair, Decommission, Asked}, then: Cancel, check: enoughStay},
 	{name: "trial", exempt: []Cause{Repair, Decommission, Asked, Drift, Undo}, then: Go, routine: true, check: noNewcomerNeedsIt},
 	{name: "rest", exempt: []Cause{Repair, Asked}, then: Go, check: rested},
 	{name: "stranded", exempt: []Cause{Repair, Decommission, Asked, Undo}, then: Cancel, check: servicesCanStart},
 	{name: "volume", then: Cancel, check: noVolume},
 	{name: "system jobs", exempt: []Cause{Repair, Decommission, Undo}, then: Go, check: systemJobsCarryOn},
-	{name: "drivers", exempt: []Cause{Repair, Decommission, Undo}, then: Go, check: driversCarryOn},
+	{name: "set-up", exempt: []Cause{Repair, Decommission, Undo}, then: Go, check: setUpCarriesOn},
 	{name: state.MigrateGuard, exempt: []Cause{Repair}, then: Wait, check: canMigrate},
 	{name: "fit", exempt: []Cause{Repair}, then: Cancel, check: fitsElsewhere},
 	{name: "batch", exempt: []Cause{Repair}, then: Wait, routine: true, check: batchDone},
@@ -77,7 +77,7 @@ func inputsFresh(_ *Gate, d *Disruption) *Refusal {
 		return nil
 	}
 	why := d.Doubt()
-	switch err := d.Account.CatalogErr; {
+	switch {
 	case why != "" || d.begun():
 	case d.Account.Err != nil:
 		why = d.Cloud + " cannot be listed (" + d.Account.Err.Error() + ")"
@@ -85,8 +85,6 @@ func inputsFresh(_ *Gate, d *Disruption) *Refusal {
 	case d.ImageUnknown() && slices.ContainsFunc(d.Servers, func(s *state.Server) bool { return d.Memory.Servers[s.Labels[fleet.LabelReplaces]] != nil }):
 		why = "the catalog of " + d.Cloud + " does not name the newest image, and a rolling replacement is under way"
 	case !d.shrinks():
-	case d.ScaleIn.KeepPaidHour && err != nil && d.Account.Catalog.Offers == nil:
-		why = "the catalog of " + d.Cloud + " cannot be read (" + err.Error() + ")"
 	default:
 		for _, rule := range d.Policies {
 			if reading := d.State.Answer(rule.Query); reading.Err == nil && reading.Stale {
@@ -158,38 +156,63 @@ func takesNoTraffic(_ *Gate, d *Disruption) *Refusal {
 	return nil
 }
 
-func couldBeBoughtBack(_ *Gate, d *Disruption) *Refusal {
-	// Test servers have shown by then whether new ones work, unless none could be bought.
-	const so, longestTest = ", so no new server could take its place", 2 * time.Hour
+// worthKeeping reports whether a server is better than none. A broken one may yet come back, unless it is in the way.
+func worthKeeping(gate *Gate, d *Disruption) bool {
+	const longestReboot = 6 * time.Hour
+	s, m := d.Remove, d.Remove.Memory
+	if d.Cause == Repair {
+		return m.WasProven && !m.IsNew() && !m.Condemned && !m.Excused && m.Waited < longestReboot && !gate.supply.Full(d.Group)
+	}
+	return !d.draining() && (!s.Faulty() || m.Lacks == "" && d.Now.Sub(state.Later(m.Answered, m.Down)) < d.JoinTimeout)
+}
+
+// makesRoomToTest reports whether the server is the one that a scale-in gives up, so that a test server can be bought.
+func makesRoomToTest(gate *Gate, d *Disruption) bool {
+	first, full := gate.without(d).size+1 >= len(d.Servers), len(d.Servers) >= d.Max || gate.supply.Capped(d.Group)
+	return d.Cause == ScaleIn && first && full && !slices.ContainsFunc(d.Servers, (*state.Server).Untested)
+}
+
+const noneInItsPlace = ", so no new server could take its place"
+
+func onSale(gate *Gate, d *Disruption) *Refusal {
+	s := d.Remove
 	switch {
-	case d.Remove.Faulty() || d.draining():
-	case len(d.Mistakes()) > 0 && len(d.OnSale()) == 0 && !d.IsCluster():
-		return &Refusal{Why: "the group's settings have a mistake" + so}
-	case d.Memory.RollStopped != "":
-		return &Refusal{Limit: status.LimitRollStopped, Why: "the rolling replacement has stopped" + so}
-	case d.swapFailed():
-		return &Refusal{Why: "a cheaper server has failed"}
-	case d.Halted != "":
-		return &Refusal{Limit: status.LimitRollStopped, Why: "the earlier replacement " + d.Halted + " no longer works" + so}
-	case d.Memory.JoinsFailing():
-		return &Refusal{Limit: status.LimitJoinFailures, Why: "new servers are failing" + so}
-	case d.Cause == ScaleIn && d.Now.Sub(d.Memory.Forgiven) < longestTest:
-		return &Refusal{Limit: status.LimitJoinFailures, Why: "new servers have failed, and none has been proven since", Until: d.Memory.Forgiven.Add(longestTest)}
+	case d.IsCluster() || !worthKeeping(gate, d):
+		return nil
+	case len(d.OnSale()) == 0 && d.Account.CatalogErr != nil:
+		return &Refusal{Limit: status.LimitNoReading, Why: "the catalog of " + d.Cloud + " cannot be read (" + d.Account.CatalogErr.Error() + ")", Then: Wait}
+	case len(d.OnSale()) == 0:
+		return &Refusal{Why: "the group's settings have a mistake" + noneInItsPlace, Doubt: true}
+	case d.begun() || s.Replacement != nil || s.Duplicate || d.Step == Buy || d.Cause == MakeRoom || d.Cause == Asked:
+		return nil
+	}
+	if limit, why := gate.supply.Failing(d.Group); why != "" && !makesRoomToTest(gate, d) {
+		return &Refusal{Limit: limit, Why: why + noneInItsPlace, Doubt: true, Test: d.Cause == ScaleIn}
 	}
 	return nil
 }
 
-// A broken server may yet come back, which is the group's only hope while it cannot buy.
-func inStock(gate *Gate, d *Disruption) *Refusal {
-	s, m := d.Remove, d.Remove.Memory
-	worthKeeping := !s.Faulty() && !d.draining()
-	if d.Cause == Repair {
-		worthKeeping = m.Joined && !m.Condemned && !m.Excused && d.Serving < d.Target.Wanted && !gate.supply.Full(d.Group)
-	}
-	if !worthKeeping || !gate.supply.SoldOut(d.Group) {
+func couldBeBoughtBack(gate *Gate, d *Disruption) (refusal *Refusal) {
+	switch m := d.Memory; {
+	case !worthKeeping(gate, d):
+		return nil
+	case m.RollStopped != "":
+		refusal = &Refusal{Limit: status.LimitRollStopped, Why: "the rolling replacement has stopped" + noneInItsPlace}
+	case d.swapFailed():
+		refusal = &Refusal{Why: "a cheaper server has failed"}
+	case d.Halted != "" && d.Halted != d.Remove.Name:
+		refusal = &Refusal{Limit: status.LimitRollStopped, Why: "the earlier replacement " + d.Halted + " no longer works" + noneInItsPlace}
+	case m.JoinsFailing():
+		refusal = &Refusal{Limit: status.LimitJoinFailures, Why: "new servers are failing" + noneInItsPlace, Test: d.Cause != Repair}
+	case m.CrashesOfNew() != "" && !d.Remove.Suspect:
+		return &Refusal{Limit: status.LimitUnhealthy, Why: m.CrashesOfNew(), Doubt: true, Retry: true}
+	case m.Unproven && d.Cause == ScaleIn && !d.begun() && !makesRoomToTest(gate, d):
+		refusal = &Refusal{Limit: status.LimitJoinFailures, Why: "new servers have failed, and none has been proven since", Test: true}
+	default:
 		return nil
 	}
-	return &Refusal{Limit: status.LimitStock, Doubt: true, Why: "all of the group's types and locations are out of stock, so no new server could take its place"}
+	refusal.Doubt = d.Cause == Repair
+	return refusal
 }
 
 func enoughStay(gate *Gate, d *Disruption) *Refusal {
@@ -316,21 +339,32 @@ func systemJobsCarryOn(gate *Gate, d *Disruption) *Refusal {
 		alike := fit.WithSetUpOf(next.Node, s.Node)
 		alike.Drivers = job.Drivers
 		if d.swaps() || next.Node.Runs(job.Key) || job.Opaque == "" && (fit.Takes(alike, one) || fit.Suits(alike, one) && !fit.Suits(next.Node, one)) {
-			return &Refusal{Limit: status.LimitUnhealthy, Own: true, Why: "it runs the system job " + job.Key.String() + ", and " + next.Name + " does not keep that running"}
+			return &Refusal{Limit: status.LimitUnhealthy, Own: true, Blame: next.Node.ID, Why: "it runs the system job " + job.Key.String() + ", and " + next.Name + " does not keep that running"}
 		}
 	}
 	return nil
 }
 
-// Nomad calls a node ready without its drivers, and the allocations that need one may fit elsewhere until the last such server goes.
-func driversCarryOn(gate *Gate, d *Disruption) *Refusal {
-	next := gate.successor(d)
+// Nomad calls a node ready whatever its set-up has left out, and the allocations that need that may fit elsewhere until the last old server goes.
+func setUpCarriesOn(gate *Gate, d *Disruption) *Refusal {
+	s, next := d.Remove, gate.successor(d)
 	if next == nil {
 		return nil
 	}
-	for _, driver := range d.Remove.Node.Drivers {
-		if _, used := d.Memory.Drivers[driver]; used && !slices.Contains(next.Node.Drivers, driver) {
-			return &Refusal{Limit: status.LimitUnhealthy, Own: true, Retry: true, Why: "it has the " + driver + " driver, which jobs use, and " + next.Name + " lacks that"}
+	refusal := &Refusal{Limit: status.LimitUnhealthy, Own: true, Blame: next.Node.ID}
+	for _, driver := range s.Node.Drivers {
+		if used, known := d.Memory.Drivers[driver]; known && !slices.Contains(next.Node.Drivers, driver) {
+			refusal.Why, refusal.Retry = "it has the "+driver+" driver, which jobs use, and "+next.Name+" lacks that", used.Before(d.Now)
+			return refusal
+		}
+	}
+	if next != s.Replacement && next.Labels[fleet.LabelSpec] == s.Labels[fleet.LabelSpec] {
+		return nil
+	}
+	for _, one := range gate.unsuited(d.Group, next) {
+		if fit.Suits(s.Node, one) && fit.Suits(fit.WithSetUpOf(next.Node, s.Node), one) {
+			refusal.Why = "it can run job " + one.TaskGroup.Key.String() + ", and the set-up of " + next.Name + " lacks something for that"
+			return refusal
 		}
 	}
 	return nil

@@ -18,7 +18,7 @@ func TestTheManualHasTheTableOfGuards(t *testing.T) {
 	}
 	_, section, _ := strings.Cut(string(page), "## Guards")
 	section, _, _ = strings.Cut(section, "\n## ")
-	rows := regexp.MustCompile(`(?m)^\| ([a-z ]+) \|[^|]+\|([^|]*)\| ([^|]+) \|$`).FindAllStringSubmatch(section, -1)
+	rows := regexp.MustCompile(`(?m)^\| ([a-z -]+) \|[^|]+\|([^|]*)\| ([^|]+) \|$`).FindAllStringSubmatch(section, -1)
 	if len(rows) != len(guards) {
 		t.Fatalf("the manual has %d guards, and the table %d", len(rows), len(guards))
 	}
@@ -44,14 +44,14 @@ var stories = map[string]string{
 	"outage":      "TestScaleInWaitsDuringAnOutage",
 	"traffic":     "TestADownNodeThatIsHealthyInItsBalancerIsKeptUntilARepair",
 	"buy back":    "TestAQuietNightCostsNoServerThatCannotBeBoughtBack",
-	"stock":       "TestAQuietNightCostsNoServerWhileAllAreSoldOut",
+	"on sale":     "TestAQuietNightCostsNoServerWhileNoneCanBeHad",
 	"working":     "TestARollOntoAnImageWhoseClientDiesAfterFiveMinutesKeepsEveryOldServer",
 	"trial":       "TestAReleaseOntoAnotherGroupsServerOnTrialCostsNoProvenOne",
 	"rest":        "TestADrainThatFailsEachTimeIsTriedLessAndLessOften",
 	"stranded":    "TestAShrinkStopsOnceAMovedServiceCannotStart",
 	"volume":      "TestAServerWithADynamicVolumeStaysWhileItsJobIsStopped",
 	"system jobs": "TestASystemJobThatIsPendingOnTheNewImageKeepsTheOldServers",
-	"drivers":     "TestARollOntoAnImageWithoutDockerKeepsTheOldServers",
+	"set-up":      "TestARollOntoAnImageWithoutDockerKeepsTheOldServers",
 	"migrate":     "TestNoDrainStartsThatNomadWouldNotMigrate",
 	"fit":         "TestWorkThatWouldNotFitKeepsItsServersAndIsNamed",
 	"batch":       "TestAServerThatWaitsForBatchAllocationsSaysSoAndCostsNoCalls",

@@ -16,8 +16,6 @@ const (
 	leastLead, longestLead = 2 * time.Minute, 30 * time.Minute
 	// leadMargin is added to how long removals take, when that is longer.
 	leadMargin = 30 * time.Second
-	// paidHourKey is the name, in memory.Group.Blocked, of a surplus from which no server has left.
-	paidHourKey = "paid hour"
 )
 
 // lead is how long before the end of its hour a server starts to leave, and slack how much later it still may.
@@ -63,6 +61,7 @@ func (r *round) dueNow(surplus []*Disruption) (due []*Disruption) {
 	if waiting := len(surplus) - len(due); waiting > 0 {
 		next := slices.MinFunc(slices.DeleteFunc(surplus, func(d *Disruption) bool { return !d.NotBefore.After(r.Now) }),
 			func(a, b *Disruption) int { return a.NotBefore.Compare(b.NotBefore) })
+		r.Paid = true
 		r.Block(status.LimitPaidHour, "the current hour of "+text.Count(waiting, "surplus server")+" is already paid", next.NotBefore)
 	}
 	return due

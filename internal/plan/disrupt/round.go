@@ -40,8 +40,8 @@ type Outcome struct {
 	RollStopped                 string
 	Blocked                     map[string]time.Time
 	Delayed, PassedOver, Blamed []*state.Server
-	// Curing says that the surplus servers leave after a break.
-	Curing bool
+	// Curing says that the surplus servers leave after a break, and Paid that some wait for their paid hour.
+	Curing, Paid bool
 	// Oversized could be replaced by servers of a smaller choice. Swapped says that a cheaper one is bought, and Downsized that it is smaller.
 	Oversized          map[*state.Server]fleet.Choice
 	Swapped, Downsized bool
@@ -237,20 +237,25 @@ func (r *round) tell(d *Disruption, refusal *Refusal) {
 		r.told = append(r.told, guard)
 		r.Block(refusal.Limit, detail, refusal.Until)
 	}
-	if refusal.Limit == status.LimitJoinFailures && r.Pause == nil && !r.testing {
-		r.testing = true
-		r.gate.supply.Buy(r.Group, r.OnSale(), nil, "it tests whether new servers work again; no server is removed until one does")
+	if refusal.Test && r.Pause == nil && !r.testing {
+		r.test()
+	}
+}
+
+// test buys one server that nobody needs, of a choice that has not just been refused.
+func (r *round) test() {
+	r.testing = true
+	choices := slices.DeleteFunc(r.OnSale(), func(c fleet.Choice) bool { return !r.gate.supply.Buyable(r.Group, c) })
+	if len(choices) > 0 {
+		r.gate.supply.Buy(r.Group, choices, nil, "it tests whether new servers work again; no server is removed until one does")
 	}
 }
 
 // lasts notes that something stands in the way, and reports whether it has for too long.
-func (r *round) lasts(key string) bool { return r.standing(key) >= r.patience }
-
-// standing notes that something stands in the way, and returns for how long it has.
-func (r *round) standing(key string) time.Duration {
+func (r *round) lasts(key string) bool {
 	since := cmp.Or(r.Memory.Blocked[key], r.Now)
 	memory.Put(&r.Blocked, key, since)
-	return r.Now.Sub(since)
+	return r.Now.Sub(since) >= r.patience
 }
 
 // position is a guard's place in the table. What is no guard comes last.

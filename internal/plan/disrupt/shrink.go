@@ -41,7 +41,7 @@ func (r *round) shrink() {
 		r.Curing = slices.ContainsFunc(r.Servers, func(s *state.Server) bool { return r.lately(s.Memory.Down) })
 	}
 	// A busy server has seconds in each hour in which to leave, and something may be in the way each time.
-	byPaidHour := r.ScaleIn.KeepPaidHour && !atOnce && r.standing(paidHourKey) <= time.Hour+longestLead
+	byPaidHour := r.ScaleIn.KeepPaidHour && !atOnce && r.Now.Sub(cmp.Or(r.Memory.Surplus, r.Now)) <= time.Hour+longestLead
 	chosen := r.choose(cause, surplus, byPaidHour)
 	if byPaidHour {
 		chosen = slices.DeleteFunc(r.dueNow(chosen), func(d *Disruption) bool {
@@ -50,7 +50,6 @@ func (r *round) shrink() {
 		})
 	}
 	for _, d := range chosen {
-		delete(r.Blocked, paidHourKey)
 		price, _ := r.Price(d.Remove.Choice())
 		r.Removed, r.CostChange = r.Removed+1, r.CostChange-price.Hourly
 		if cause == MakeRoom {
@@ -218,7 +217,7 @@ func (r *round) candidates(servers []*state.Server, byPaidHour bool) []candidate
 				c.load += 2 // more than any load: Nomad moves a service's only allocation with a gap
 			}
 		}
-		works := s.Health != state.Sick && (s.FailsIn == "" || m.Worked > 0) && r.abilities(s) == ablest[s.Choice()]
+		works := s.Health != state.Sick && !m.Kills && (s.FailsIn == "" || m.Worked > 0) && r.abilities(s) == ablest[s.Choice()]
 		// Sort keys, most significant first; false is removed first. A mark is a removal that was cut short.
 		for _, key := range []bool{!s.Marked(), m.Failing(status.Retire), c.holdsData, works, !r.lately(m.Broke), s.Outdated == "", s.Node.BatchAllocs() > 0} {
 			c.class = 2*c.class + state.Rank(key)

@@ -88,6 +88,18 @@ func (g *Group) DropRefusals(over func(Refusal) bool) {
 	g.Refusals = slices.DeleteFunc(g.Refusals, over)
 }
 
+// CrashesOfNew is a clause on what has crashed on new servers; empty unless that is to be blamed on them.
+func (g *Group) CrashesOfNew() string {
+	switch crash := g.Crashing; {
+	case crash.At.IsZero():
+		return ""
+	case crash.Key.Job == "":
+		return "allocations crashed on new servers before this daemon started"
+	default:
+		return "allocations crash on new servers and not on older ones, the last of job " + crash.Key.String()
+	}
+}
+
 // JoinFailed counts a new server that broke.
 func (g *Group) JoinFailed(s *Server, how string, now time.Time) {
 	const remembered = 16
@@ -131,29 +143,27 @@ func (g *Group) ResizeFailed(err error, now time.Time) {
 	g.Resizing = g.Resizing.After(err, now, first, 30*time.Minute)
 }
 
-// Forgive lets a stopped roll go on. That, like the end of failed joins by anything but a good server, shows nothing of the next server.
-func (g *Group) Forgive(now time.Time) {
-	if g.RollStopped != "" || g.JoinsFailing() {
-		g.Forgiven = now
-	}
+// Forgive lets a stopped roll go on, which shows nothing of the next server.
+func (g *Group) Forgive() {
+	g.Unproven = g.Unproven || g.RollStopped != "" || g.JoinsFailing()
 	g.RollStopped = ""
 }
 
 // ForgetFailures forgets what went wrong with new servers.
-func (g *Group) ForgetFailures(now time.Time) {
-	g.Forgive(now)
+func (g *Group) ForgetFailures() {
+	g.Forgive()
+	g.Crashes, g.Crashing = slices.DeleteFunc(slices.Clone(g.Crashes), func(c Crash) bool { return c.Suspect }), Crash{}
 	g.EndJoinFailures()
 	g.Refusals, g.Buying, g.FailedJoins, g.Offers, g.Cancelled, g.Swaps = nil, Backoff{}, nil, nil, Cancelled{}, Backoff{}
 }
 
 // Retry clears every back-off and refusal.
 func (g *Group) Retry(now time.Time) {
-	g.ForgetFailures(now)
+	g.ForgetFailures()
 	g.Marking, g.Resizing, g.Drivers, g.Retried = Backoff{}, Backoff{}, nil, now
 	for _, s := range g.Servers {
 		if s != nil {
 			s.Failed, s.Backoff, s.PassedOver, s.Left = "", Backoff{}, Backoff{}, nil
-			s.Crashes, s.Crash = 0, Crash{}
 		}
 	}
 	for name, template := range g.Templates {
@@ -177,8 +187,14 @@ func (g *Group) Repair(now time.Time) {
 
 // Alarms returns the value of fleet.LabelAlarms, such as "spec-nvz4cnuaqu.roll.outage-1798273104"; empty with no alarm.
 func (g *Group) Alarms() (label string) {
-	if g.RollStopped != "" {
+	// A label has room for only the gravest of these.
+	switch {
+	case !g.Crashing.At.IsZero():
+		label += ".dies"
+	case g.RollStopped != "":
 		label += ".roll"
+	case g.Unproven:
+		label += ".test"
 	}
 	if g.JoinsFailing() {
 		label += ".joins"
@@ -196,11 +212,15 @@ func (g *Group) Alarms() (label string) {
 }
 
 // RestoreAlarms is the reverse of Alarms, for a memory that has been lost.
-func (g *Group) RestoreAlarms(label string) {
+func (g *Group) RestoreAlarms(label string, now time.Time) {
 	for alarm := range strings.SplitSeq(label, ".") {
 		switch name, value, _ := strings.Cut(alarm, "-"); name {
 		case "spec":
 			g.Spec = value
+		case "dies":
+			g.Crashing, g.Wary = Crash{At: now}, now.Add(SwapTrial)
+		case "test":
+			g.Unproven = true
 		case "roll":
 			g.RollStopped = "a replacement failed before this daemon started"
 		case "joins":

@@ -73,6 +73,8 @@ type Group struct {
 	// Refusals are the choices being left alone, the oldest first. Buying is set while creates fail whatever their choice.
 	Refusals []Refusal `json:"refusals,omitempty"`
 	Buying   Backoff   `json:"buying,omitzero"`
+	// InStock is when a choice that the catalog showed as sold out was last bought all the same.
+	InStock time.Time `json:"in_stock,omitzero"`
 
 	// JoinFailures counts the new servers that have broken in a row. JoinCause is how the last did, and Lasted how long they worked at most.
 	JoinFailures int           `json:"join_failures,omitempty"`
@@ -83,10 +85,13 @@ type Group struct {
 	FailedJoins []FailedJoin `json:"unjoined,omitempty"`
 	// RollStopped says why replacements are no longer bought.
 	RollStopped string `json:"roll_stopped,omitempty"`
-	// Forgiven is when that or the failed joins were last cleared, if no new server has been proven since.
-	Forgiven time.Time `json:"forgiven,omitzero"`
-	// Unstable are the jobs that have lately crashed on servers which are not under suspicion.
-	Unstable []Crash `json:"unstable,omitempty"`
+	// Unproven says that the failures of new servers have been cleared, and none has been proven since.
+	Unproven bool `json:"unproven,omitempty"`
+	// Crashes are the recent ones, and Crashing is set once they show that new servers kill allocations.
+	Crashes  []Crash `json:"crashes,omitempty"`
+	Crashing Crash   `json:"crashing,omitzero"`
+	// Wary is until when, after a crash, no replacement vouches for another.
+	Wary time.Time `json:"wary,omitzero"`
 	// Drivers has when each task driver was last in use.
 	Drivers map[string]time.Time `json:"drivers,omitempty"`
 
@@ -118,6 +123,8 @@ type Group struct {
 	// Removals are how long the last few took, from mark to delete.
 	Removals  []time.Duration `json:"removals,omitempty"`
 	Cancelled Cancelled       `json:"cancelled,omitzero"`
+	// Surplus is since when surplus servers wait for their paid hour, and none has left.
+	Surplus time.Time `json:"surplus,omitzero"`
 	// Cured is when surplus servers last left after a break, in the hope that it would not recur.
 	Cured time.Time `json:"cured,omitzero"`
 	// Blocked is since when each guard has refused a removal.
@@ -194,6 +201,16 @@ type Refusal struct {
 type FailedJoin struct {
 	fleet.Choice
 	At time.Time `json:"at"`
+}
+
+// Crash is an allocation that had been healthy, and has stopped running by itself.
+type Crash struct {
+	Key    fleet.TaskGroupKey `json:"key"`
+	Server string             `json:"server,omitempty"`
+	Alloc  string             `json:"alloc,omitempty"`
+	At     time.Time          `json:"at"`
+	// Suspect says that it was on a newer server, and not on one like the oldest.
+	Suspect bool `json:"suspect,omitempty"`
 }
 
 // Cancelled is the last removal that had to be cancelled, and the rest that follows it.

@@ -58,9 +58,8 @@ type Server struct {
 	OversizedFor fleet.Choice `json:"oversized_for,omitzero"`
 	// Left are the services that have left it, and are not whole again.
 	Left []Left `json:"left,omitempty"`
-	// Crashes counts the healthy allocations that have crashed on it as a replacement, and Crash is the last.
-	Crashes int   `json:"crashes,omitempty"`
-	Crash   Crash `json:"crash,omitzero"`
+	// Kills says that its settings have been blamed for the allocations that crashed on it.
+	Kills bool `json:"kills,omitempty"`
 	// System is what this process has seen of the system jobs on its node.
 	System []SystemJob `json:"-"`
 	// Answered is when a balancer last called it healthy.
@@ -82,12 +81,6 @@ type Left struct {
 	At      time.Time          `json:"at"`
 	// Drained says that our own drain took it off.
 	Drained bool `json:"drained,omitempty"`
-}
-
-// Crash is a task group, and when it last suffered from a crash.
-type Crash struct {
-	Key fleet.TaskGroupKey `json:"key"`
-	At  time.Time          `json:"at"`
 }
 
 // SystemJob is a system job on one node. Stalled is when its allocation last did not run, and Steady when it last had for a while.

@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -61,7 +62,7 @@ func hashSettings(g *state.Group) {
 	}
 	spec := state.Digest(fmt.Sprint(images, m.Hashes.Shared, g.Nomad, g.Server.Types, g.Server.Locations), 2*hashLength)
 	if m.Spec != "" && m.Spec != spec {
-		m.ForgetFailures(g.Now)
+		m.ForgetFailures()
 		m.Templates, m.Datacenters = nil, nil
 	}
 	m.Spec = spec
@@ -174,9 +175,12 @@ func watchSwaps(g *state.Group) {
 func observeRoll(g *state.Group, began time.Time, due int) {
 	if g.Outdated == 0 {
 		if due == 0 && !g.ImageUnknown() && g.Memory.RollStopped != "" {
-			g.Memory.Forgive(g.Now)
+			g.Memory.Forgive()
 		}
 		return
+	}
+	if slices.ContainsFunc(g.Servers, func(s *state.Server) bool { return s.Outdated != "" && !s.Swapping }) {
+		g.Memory.RollStopped = cmp.Or(g.Memory.RollStopped, g.Memory.CrashesOfNew())
 	}
 	replacements := slices.DeleteFunc(slices.Clone(g.Servers), func(s *state.Server) bool {
 		return s.Labels[fleet.LabelReplaces] == "" || s.Outdated != "" || s.Drifted || s.Phase.Departing() || s.Created.Add(g.Trial+g.JoinTimeout).Before(began)
@@ -184,7 +188,7 @@ func observeRoll(g *state.Group, began time.Time, due int) {
 	// An image may change under its name, so only a recent one does.
 	var proven map[fleet.Choice]bool
 	for _, s := range replacements {
-		if s.Proven && g.Now.Sub(s.Created) < g.Trial+time.Hour {
+		if s.Proven && g.Now.Sub(s.Created) < g.Trial+time.Hour && !g.Now.Before(g.Memory.Wary) {
 			memory.Put(&proven, s.Choice(), true)
 		}
 	}

@@ -40,7 +40,7 @@ func healthOf(g *state.Group, s *state.Server) (_ state.Health, failsIn string) 
 		return state.NotReady, ""
 	case !g.NomadReadable():
 		return state.Unknown, ""
-	case m.Lacks != "" || s.Crashing:
+	case m.Lacks != "":
 		return state.Sick, ""
 	}
 	health := state.Working
@@ -121,7 +121,7 @@ func judgeNew(g *state.Group, s *state.Server) {
 	}
 	// Servers that break soon after their trial would be bought in a loop, so it must also outlast those that failed.
 	if m.IsNew() && !m.Passed && worked > 0 && worked >= max(g.Trial, min(2*g.Memory.Lasted, memory.LongestJoinBackoff)) {
-		m.Passed, g.Memory.Forgiven = true, time.Time{}
+		m.Passed, g.Memory.Unproven = true, false
 		g.Memory.EndJoinFailures()
 		g.Memory.FailedJoins = slices.DeleteFunc(g.Memory.FailedJoins, func(f memory.FailedJoin) bool { return f.Choice == m.New })
 	}
@@ -132,7 +132,7 @@ func judgeNew(g *state.Group, s *state.Server) {
 		return
 	}
 	// One that had been proven may only be rebooting, and counts once it is due for repair.
-	if m.Worked > 0 && m.Worked >= g.Trial && s.Replaces == nil && m.Lacks == "" && !s.Crashing && m.Waited < cmp.Or(g.RepairAfter, g.JoinTimeout) {
+	if m.Worked > 0 && m.Worked >= g.Trial && s.Replaces == nil && m.Lacks == "" && m.Waited < cmp.Or(g.RepairAfter, g.JoinTimeout) {
 		return
 	}
 	how, ownFault := breakOf(g, s)
@@ -142,8 +142,8 @@ func judgeNew(g *state.Group, s *state.Server) {
 		return
 	}
 	m.Counted = true
-	// A swap that fails has a back-off of its own, and must not slow growth. Nor must crashes, which may be the jobs' own fault.
-	if m.IsNew() && ownFault && !s.Crashing && (s.Replaces == nil || !s.Cheaper()) {
+	// A swap that fails has a back-off of its own, and must not slow growth.
+	if m.IsNew() && ownFault && (s.Replaces == nil || !s.Cheaper()) {
 		g.Memory.JoinFailed(m, how, g.Now)
 	}
 	if s.Cheaper() {
@@ -175,8 +175,6 @@ func breakOf(g *state.Group, s *state.Server) (how string, ownFault bool) {
 		return "had its node go down" + after, true
 	case m.Lacks != "":
 		return "joined without " + m.Lacks, true
-	case s.Crashing:
-		return "had job " + m.Crash.Key.String() + " crash on it", true
 	case m.Worked == 0 && s.Bystander:
 		return "did not turn healthy in balancer " + s.FailsIn + ", perhaps since Nomad has no allocation of the checked service to spare for it", false
 	case m.Worked == 0:

@@ -1,6 +1,7 @@
 package provision
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -160,13 +161,25 @@ func (b *buyer) soldOut() string {
 	return text.List(names, 2) + " are"
 }
 
-// SoldOut reports whether the catalog or a create has shown each of the group's choices to be out of stock.
-func (p *Provisioner) SoldOut(g *state.Group) bool {
-	choices := g.OnSale()
-	return len(choices) > 0 && !slices.ContainsFunc(choices, func(c fleet.Choice) bool {
-		refused := refusal(g, c, refusalLasts)
-		return !g.Account.Catalog.Offers[c].Scarce && (refused == nil || refused.Kind != fleet.OutOfStock)
-	})
+// Failing says why a create is unlikely to succeed, going by the last ones and the catalog; empty if it is likely.
+// A full quota is no such cause, since a delete makes room.
+func (p *Provisioner) Failing(g *state.Group) (_ status.Limit, why string) {
+	// Only a create can tell whether the catalog is right.
+	const hintOverruled = 6 * time.Hour
+	if g.Memory.Buying.Persistent() {
+		return "", "create requests are failing (" + g.Memory.Buying.Error + ")"
+	}
+	limit, why := status.LimitStock, "all of the group's types and locations are out of stock"
+	for _, choice := range g.OnSale() {
+		switch last := refusal(g, choice, math.MaxInt64); {
+		case last == nil && g.Account.Catalog.Offers[choice].Scarce && g.Now.Sub(g.Memory.InStock) > hintOverruled:
+		case last == nil || last.Kind == fleet.OverQuota:
+			return "", ""
+		case last.Kind != fleet.OutOfStock:
+			limit, why = "", "the cloud refuses create requests ("+last.Error+")"
+		}
+	}
+	return limit, why
 }
 
 // Capped reports whether max, a cap or the quota leaves room for a replacement only in place of its old server.

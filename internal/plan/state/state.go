@@ -102,7 +102,7 @@ const (
 	NotReady
 	// Working: it runs, its node is ready, and it is healthy in its balancers.
 	Working
-	// Sick: it serves, but fails a balancer's checks, its node lacks something, or allocations crash on it.
+	// Sick: it serves, but fails a balancer's checks, or its node lacks something.
 	Sick
 	// Broken: its phase is, or it is being deleted.
 	Broken
@@ -138,8 +138,8 @@ type Server struct {
 	// FailsIn names a balancer in which it is not healthy. Bystander says that it merely does not run what that checks.
 	FailsIn   string
 	Bystander bool
-	// Crashing says that it is Sick for the allocations that have crashed on it.
-	Crashing bool
+	// Suspect says that its settings may differ from those of the group's oldest server, and so be why allocations crash.
+	Suspect bool
 	// Lost says that it counts towards an outage.
 	Lost bool
 	// Inside is a balancer that it must still leave, or that has not confirmed that it has.
