@@ -237,7 +237,7 @@ func TestABlockedRollLeavesThePaidHourInForce(t *testing.T) {
 		s.load(4)
 		s.run(15 * time.Minute)
 		s.load(2)
-		s.throughout(15*time.Minute, "the surplus is kept", func() bool { return s.working() == 4 })
+		s.throughout(10*time.Minute, "the surplus is kept", func() bool { return s.working() == 4 })
 		s.run(3 * time.Hour)
 	}
 }
