@@ -75,7 +75,8 @@ policy.load = { kind = "demand", query = "load" }
 
 	now := time.Date(2026, 6, 1, 12, 0, 0, 0, time.UTC)
 	read := state.Read{Began: now}
-	account, cluster := &state.Account{Read: read, Catalog: &fleet.Catalog{}}, &fleet.Nomad{TaskGroups: slices.Clone(jobs)}
+	onSale := fleet.Resolved{Images: map[fleet.Choice]string{{Type: "cx33", Location: "fsn1"}: "1", {Type: "cx33", Location: "nbg1"}: "1"}}
+	account, cluster := &state.Account{Read: read, Catalog: &fleet.Catalog{Groups: map[string]fleet.Resolved{"web": onSale}}}, &fleet.Nomad{TaskGroups: slices.Clone(jobs)}
 	slices.SortFunc(cluster.TaskGroups, func(a, b *fleet.TaskGroup) int { return cmp.Compare(a.Key.Job, b.Key.Job) })
 	for i := range servers {
 		name, team := serverName(i), min(i/3, w.jobs-1)

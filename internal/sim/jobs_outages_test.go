@@ -137,7 +137,7 @@ func TestAnOutageThatTheDaemonCouldNotFollowDoesNotShrinkAJobAsItEnds(t *testing
 		"the daemon is down":      {func(s *scenario) { s.runner.Kill() }, func(s *scenario) { s.restart() }},
 		"Nomad is down":           {nomadDown, func(s *scenario) { s.fate = nil }},
 		"Nomad goes down later":   {func(s *scenario) { s.run(time.Minute); nomadDown(s) }, func(s *scenario) { s.fate = nil }},
-		"Nomad is slow to notice": {func(s *scenario) {}, func(*scenario) {}},
+		"Nomad is slow to notice": {func(*scenario) {}, func(*scenario) {}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s, _, edge := givenIngress(t, jobsOn)
