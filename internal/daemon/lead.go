@@ -58,10 +58,12 @@ func (d *Daemon) electionVariables(s *setup) (ha.Variables, error) {
 	return client.Variables(s.cfg.HA.Namespace, s.cfg.Name), nil
 }
 
-// lead gives each term a new loop that remembers only the pins and pauses. What
-// this daemon knew in an earlier term is stale, and could cut a hold short.
+// lead gives each term a new loop that remembers only the pins and pauses, and an outage of Nomad.
+// What this daemon knew in an earlier term is stale, and could cut a hold short.
 func (d *Daemon) lead(ctx context.Context, term *ha.Term) {
-	d.scale(ctx, d.newLoop(term, &scaler.Memory{Overrides: term.Overrides}, func(memory *scaler.Memory) func() error {
+	known := &scaler.Memory{Overrides: term.Overrides}
+	known.Outages.Last.Span = term.CutOff
+	d.scale(ctx, d.newLoop(term, known, func(memory *scaler.Memory) func() error {
 		offered, stored := term.Offer(memory.Overrides), d.folder.Save(memory)
 		return func() error { return errors.Join(offered, stored()) }
 	}))

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"os"
 	"sync"
+	"time"
 
 	"autoscaled/internal/config"
 	"autoscaled/internal/connect"
@@ -39,6 +40,7 @@ func borrowMemory(ctx context.Context, cfg *config.Config, connections connect.C
 				group.Creates = nil
 			}
 		}
+		memory.Outages.Watched = time.Time{} // nor does its age show that no daemon has run
 		memory.Overrides, err = ha.Overrides(ctx, connections.Nomad.Variables(cfg.HA.Namespace, cfg.Name))
 	}
 	if err != nil {

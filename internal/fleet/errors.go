@@ -32,6 +32,14 @@ const (
 type Error struct {
 	Kind ErrorKind
 	Err  error
+	// Full says that what is OutOfStock is a place among our own servers, which a delete would free.
+	Full bool
+}
+
+// IsFull reports whether err is an Error that is Full.
+func IsFull(err error) bool {
+	known, ok := errors.AsType[*Error](err)
+	return ok && known.Full
 }
 
 func (e *Error) Error() string { return e.Err.Error() }

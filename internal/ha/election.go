@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"autoscaled/internal/nomad"
+	"autoscaled/internal/plan/memory"
 )
 
 const (
@@ -59,6 +60,8 @@ type Election struct {
 	state   State
 	stepped time.Time
 	expiry  time.Time
+	// cutOff is the last time in which this daemon could not take part. Only Run's goroutine uses it.
+	cutOff memory.Span
 }
 
 // State returns the state, and when the election last came round.
@@ -87,6 +90,7 @@ func (e *Election) Run(ctx context.Context, lead func(context.Context, *Term)) {
 		case ctx.Err() != nil:
 			return
 		case err != nil:
+			e.cutOff.Extend(time.Now(), time.Minute)
 			e.setState(State{Error: err.Error()})
 		case leader == e.Self: // of a term that is over here, but not yet for Nomad
 			e.setState(State{Error: "waiting for this daemon's earlier lock to lapse"})

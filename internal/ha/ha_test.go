@@ -344,3 +344,19 @@ func TestNobodyLeadsWithoutKnowingThePauses(t *testing.T) {
 		}
 	})
 }
+
+func TestATermKnowsOfALongOutageOfNomadBeforeIt(t *testing.T) {
+	for outage, known := range map[time.Duration]bool{40 * time.Second: false, 5 * time.Minute: true} {
+		synctest.Test(t, func(t *testing.T) {
+			a := join(t, &cluster{}, "a")
+			a.suffer(fails)
+			time.Sleep(outage)
+			a.suffer(none)
+			ended := time.Now()
+			time.Sleep(time.Minute)
+			if cutOff := a.term.Load().CutOff; !a.leads() || (ended.Sub(cutOff.To).Abs() <= beat) != known {
+				t.Errorf("after %s without Nomad, the term has %v", outage, cutOff)
+			}
+		})
+	}
+}

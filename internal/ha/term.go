@@ -8,8 +8,10 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"autoscaled/internal/nomad"
+	"autoscaled/internal/plan/memory"
 	"autoscaled/internal/scaler"
 )
 
@@ -40,6 +42,8 @@ func load(ctx context.Context, variables Variables) (map[string]scaler.Overrides
 type Term struct {
 	// Overrides are those that it began with.
 	Overrides map[string]scaler.Overrides
+	// CutOff is the last time before it in which Nomad could not be reached, if that was over a minute.
+	CutOff memory.Span
 
 	election *Election
 	over     <-chan struct{}
@@ -57,6 +61,9 @@ func openTerm(ctx context.Context, e *Election) (*Term, error) {
 		return nil, err
 	}
 	t := &Term{Overrides: overrides, election: e, over: ctx.Done(), index: index}
+	if e.cutOff.To.Sub(e.cutOff.From) > time.Minute {
+		t.CutOff = e.cutOff
+	}
 	// They are written again at the first flush, which voids any write of the last leader's that is still on its way.
 	return t, t.Offer(overrides)
 }

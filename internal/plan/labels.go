@@ -16,7 +16,7 @@ func labels(g *state.Group) (r state.Result) {
 	}
 	// One server bears the group's alarms: the one that does already, or else the oldest that works.
 	var bearer *state.Server
-	alarms := g.Memory.Alarms()
+	alarms := g.Memory.Alarms(g.Now)
 	keys := func(s *state.Server) []int {
 		return []int{state.Rank(s.Labels[fleet.LabelAlarms] == ""), state.Rank(s.Phase == fleet.Cordoned), state.Rank(!s.Works())}
 	}

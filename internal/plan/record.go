@@ -71,10 +71,19 @@ func recordCreate(g *memory.Group, a *action.Action, err error, now time.Time) {
 		g.Buying = memory.Backoff{}
 	}
 	create.Sent, create.Retry = now, create.Retry.After(err, now, time.Second, time.Minute)
-	if err == nil || fleet.KindOf(err) == fleet.Unknown {
+	if err == nil {
 		return
 	}
-	g.Refused(create.Choice, err, false, now)
+	unknown := fleet.KindOf(err) == fleet.Unknown
+	if !unknown {
+		g.Refused(create.Choice, err, false, now)
+	}
+	if !create.Cheaper {
+		g.CreateFailed(create.Choice, err, now)
+	}
+	if unknown {
+		return
+	}
 	if a.Request.Repeat {
 		create.Sent = a.LastSent // the earlier attempt may yet turn up
 		return

@@ -1,6 +1,8 @@
 package sim
 
 import (
+	"errors"
+	"fmt"
 	"testing"
 	"time"
 
@@ -22,6 +24,10 @@ var cannotBuy = map[string]func(*scenario){
 	"retired":  func(s *scenario) { s.cloud.Retired["cx33"] = true },
 	"refused": func(s *scenario) {
 		s.always(Fate{Err: errRefused}, OpCreate)
+		s.load(7)
+	},
+	"no answer": func(s *scenario) {
+		s.always(Fate{Err: errLost}, OpCreate)
 		s.load(7)
 	},
 	"stopped roll": func(s *scenario) {
@@ -88,21 +94,83 @@ func TestABrokenServerThatCannotBeReplacedGoesOnRepairOrAfterSixHours(t *testing
 }
 
 func TestATestServerEndsTheWaitOfAShrinkForStock(t *testing.T) {
-	for name, most := range map[string]string{"below max": "max = 10", "at max": "max = 6"} {
-		t.Run(name, func(t *testing.T) {
-			s := given(t, web(most))
+	for _, boot := range []time.Duration{30 * time.Second, 6 * time.Minute} {
+		t.Run(boot.String(), func(t *testing.T) {
+			s := given(t, web())
 			old := s.servers(6)
+			s.cloud.Boot = boot
 			s.showStock(false)
 			s.run(time.Hour)
 			s.load(1)
 			s.run(2 * time.Hour)
-			s.want(kept(old) >= 5, "at most one has made room for a test")
-			s.wantProblem(status.ProblemRemovalBlocked, "out of stock")
+			s.wantNumber("old servers", kept(old), 6)
+			s.wantProblem(status.ProblemRemovalBlocked, "sold out")
 
 			clear(s.cloud.SoldOut) // the catalog stays wrong
-			s.run(time.Hour)
+			s.run(6 * time.Hour)
 			s.wantServers(1)
 			s.wantNumber("servers bought", len(s.bought()), 1)
+		})
+	}
+}
+
+func TestAShrinkAtMaxGivesUpOneServerForATestAndAPinTheOthers(t *testing.T) {
+	s := given(t, web("max = 6", "scale_in.max_step = 3"))
+	old := s.servers(6)
+	s.showStock(false)
+	s.run(time.Hour)
+	s.load(1)
+	s.run(time.Hour)
+	s.wantNumber("old servers", kept(old), 5)
+	s.wantProblem(status.ProblemRemovalBlocked, "sold out", "`autoscaled pin web N --for 1h`")
+	s.command(status.Command{Kind: status.Pin, Target: "web", Size: 1, For: time.Hour})
+	s.within(10*time.Minute, "it has shrunk", func() bool { return kept(old) == 1 })
+}
+
+func TestGoingBackToSettingsThatWorkedNeedsNoTestServer(t *testing.T) {
+	s := given(t, web(onChange, "max = 6"))
+	old := s.proven(6)
+	s.spoilNext(Flaws{NeverJoins: true})
+	s.reload(web(onChange, "max = 6", newImage))
+	s.run(time.Hour)
+	s.reload(web(onChange, "max = 6"))
+	s.load(1)
+	s.within(10*time.Minute, "it has shrunk", func() bool { return kept(old) == 1 })
+}
+
+// Ten servers fill a placement group, or a private cloud that does not say so.
+func TestALimitThatOnlyAScaleInLiftsDoesNotHoldItForEver(t *testing.T) {
+	for known, wait := range map[bool]time.Duration{true: 10 * time.Minute, false: 25 * time.Hour} {
+		t.Run(fmt.Sprint("known ", known), func(t *testing.T) {
+			s := given(t, web("max = 15"))
+			old := s.servers(10)
+			s.always(Fate{Err: &fleet.Error{Kind: fleet.OutOfStock, Full: known, Err: errors.New("there is no room")}}, OpCreate)
+			s.load(11)
+			s.run(10 * time.Minute)
+			s.load(2)
+			s.run(wait)
+			s.wantNumber("old servers", kept(old), 2)
+		})
+	}
+}
+
+func TestFailedCreatesHoldAShrinkThroughWhatClearsTheirBackOff(t *testing.T) {
+	for name, then := range map[string]func(*scenario){
+		"failover":     func(s *scenario) { s.failOver() },
+		"retry":        func(s *scenario) { s.command(status.Command{Kind: status.Retry, Target: "web"}) },
+		"another type": func(s *scenario) { s.reload(web(twoTypes)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := given(t, web())
+			good := s.proven(6)
+			s.always(Fate{Err: errRefused}, OpCreate)
+			s.load(7)
+			s.run(time.Hour)
+			s.load(1)
+			s.run(time.Hour)
+			then(s)
+			s.run(3 * time.Hour)
+			s.wantNumber("good servers", kept(good), 6)
 		})
 	}
 }
@@ -195,4 +263,15 @@ func TestATestServerThatFillsMaxIsKeptUntilItIsProven(t *testing.T) {
 	s.run(time.Hour)
 	s.wantServers(1)
 	s.wantNumber("servers bought", len(s.bought()), 5)
+}
+
+func TestOneTypeThatIsSoldOutNeedsNoTestServer(t *testing.T) {
+	s := givenPrices(t, twoSizes, byAllocation, byLoad, paidHour)
+	s.proven(4)
+	s.cloud.SoldOut[fleet.Choice{Type: "cx43", Location: "fsn1"}] = true
+	s.Nomad.Submit(Job{Name: "big", Count: 1, CPU: 100, MemoryMB: 12000})
+	s.load(1)
+	s.run(3 * time.Hour)
+	s.wantServers(1)
+	s.wantNumber("servers bought", len(s.bought()), 4)
 }

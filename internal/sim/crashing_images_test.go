@@ -87,6 +87,14 @@ func TestCrashesThatSayNothingOfTheImageDoNotStopARoll(t *testing.T) {
 				s.Nomad.schedule()
 			})
 		},
+		"every task restarts, on the new servers first": func(s *scenario, _ []*Machine) {
+			s.Nomad.Submit(Job{Name: "shop", Type: fleet.System, CPU: 100})
+			s.After(22*time.Minute, func() {
+				for i, m := range s.cloud.Machines("web") {
+					s.After(time.Duration(7-i)*5*time.Second, func() { s.restartTask("shop", m, 17*time.Second) })
+				}
+			})
+		},
 		"a system job starts badly on every new server": func(s *scenario, old []*Machine) {
 			s.Nomad.Submit(Job{Name: "logs", Type: fleet.System, CPU: 100})
 			s.every(20*time.Second, func() {
@@ -106,7 +114,7 @@ func TestCrashesThatSayNothingOfTheImageDoNotStopARoll(t *testing.T) {
 			crash(s, old)
 			s.run(5 * time.Minute)
 			s.reload(web(onChange, newImage))
-			s.within(time.Hour, "it has rolled", func() bool { return kept(old) == 0 })
+			s.within(90*time.Minute, "it has rolled", func() bool { return kept(old) == 0 })
 		})
 	}
 }
@@ -176,20 +184,28 @@ func TestASecondTryOfAnImageThatKillsAllocationsCostsOneServerAtMost(t *testing.
 }
 
 func TestAShrinkRemovesTheServersOnWhichServicesDieAndNoOthers(t *testing.T) {
-	s := given(t, web(halfHourHold, paidHour))
-	good := s.proven(4)
-	s.Nomad.Submit(Job{Name: "shop", Count: 4, CPU: 100, MemoryMB: 6000})
-	s.dieOnNewServers(3 * time.Minute)
-	s.reload(web(halfHourHold, paidHour, newImage))
-	s.load(8)
-	s.Nomad.Scale("shop", 8)
-	s.run(3 * time.Hour)
-	s.load(2)
-	s.Nomad.Scale("shop", 2)
-	s.run(5 * time.Hour)
-	s.wantServers(4)
-	s.wantNumber("good servers", kept(good), 4)
-	s.wantProblem(status.ProblemRemovalBlocked, "allocations crash on new servers", "`autoscaled retry web`")
+	for _, image := range []string{"server.image = 'old'", newImage} {
+		t.Run(image, func(t *testing.T) {
+			s := given(t, web(halfHourHold, paidHour))
+			good := s.proven(4)
+			s.Nomad.Submit(Job{Name: "shop", Count: 4, CPU: 100, MemoryMB: 6000})
+			s.run(time.Hour)
+			s.dieOnNewServers(3 * time.Minute)
+			s.reload(web(halfHourHold, paidHour, image))
+			s.load(8)
+			s.Nomad.Scale("shop", 8)
+			s.run(3 * time.Hour)
+			s.load(2)
+			s.Nomad.Scale("shop", 2)
+			s.run(5 * time.Hour)
+			s.wantServers(4)
+			s.wantNumber("good servers", kept(good), 4)
+			s.wantProblem(status.ProblemRemovalBlocked, "allocations crash on new servers", "`autoscaled retry web`")
+
+			s.run(18 * time.Hour)
+			s.wantServers(2)
+		})
+	}
 }
 
 // By then the service waits out a long back-off, and is not healthy anywhere else.

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -85,6 +86,28 @@ func TestAShrinkRemovesFirstTheServersThatLackADriverOrASystemJob(t *testing.T) 
 			s.run(3 * time.Hour)
 			s.wantServers(4)
 			s.wantNumber("flawed servers", count(s.cloud.Machines("web"), bad), 0)
+		})
+	}
+}
+
+// With no roll, only growth shows the flaw. A night's shrink takes those servers first, and with them what there is to compare.
+func TestAQuietNightCostsNoServerWhileNewOnesCanDoLess(t *testing.T) {
+	for _, flaw := range []string{"ingress", "docker"} {
+		t.Run(flaw, func(t *testing.T) {
+			s := given(t, web(halfHourHold))
+			good := s.proven(6)
+			s.Nomad.Submit(Job{Name: "shop", Count: 2, CPU: 100, Driver: "docker"})
+			s.Nomad.Submit(Job{Name: "ingress", Type: fleet.System, CPU: 100})
+			s.cloud.OnCreate = func(m *Machine) { m.NoDocker = flaw == "docker" }
+			s.spoilTask("ingress", false, func(m *Machine) bool { return flaw == "ingress" && !slices.Contains(good, m) })
+			s.reload(web(halfHourHold, newImage))
+			s.proven(8)
+			s.load(2)
+			s.run(8 * time.Hour)
+			s.wantNumber("good servers", kept(good), 6)
+			s.wantAtMost("servers", len(s.cloud.Machines("web")), 7)
+			s.wantAtMost("test servers", len(s.bought())-8, 11)
+			s.within(time.Hour, "it is a problem", func() bool { return has(s.report(), status.ProblemRemovalBlocked) })
 		})
 	}
 }

@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -133,10 +132,11 @@ func (k *checker) checkNeed(request *fleet.CreateRequest, known []*Machine) {
 			sound++
 		}
 	}
-	// While failed joins block a shrink, one server at a time is bought to see whether they still fail.
-	trying := (has(report, status.ProblemJoinsFailing) || keptForWantOfNew(report)) && !slices.ContainsFunc(known, func(m *Machine) bool {
-		return m.Group() == request.Group && m.Serving.IsZero() && k.faultless(m)
-	})
+	// While failures block a shrink, one server at a time is bought to see whether those of its settings still fail.
+	trying := slices.ContainsFunc(report.Actions, func(a status.Action) bool { return a.Server == request.Name && strings.Contains(a.Reason, "it tests") }) &&
+		!slices.ContainsFunc(known, func(m *Machine) bool {
+			return m.Group() == request.Group && m.Serving.IsZero() && k.faultless(m) && m.Labels[fleet.LabelSpec] == request.Labels[fleet.LabelSpec]
+		})
 	if sound >= report.Wanted && !trying {
 		k.fail(carriesOn, "%s is one too many: %d are wanted, and %d are sound", request.Name, report.Wanted, sound)
 	}
@@ -152,8 +152,4 @@ func (k *checker) faultless(m *Machine) bool {
 		return false
 	}
 	return m.Status == fleet.Starting || m.Status == fleet.Running
-}
-
-func keptForWantOfNew(report *status.Group) bool {
-	return limited(report, status.LimitJoinFailures) || strings.Contains(fmt.Sprint(report.Blockers), "no new server could take its place")
 }

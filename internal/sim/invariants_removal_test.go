@@ -96,7 +96,7 @@ func (k *checker) wantedNow(group *config.Group) int {
 
 func (k *checker) checkDrain(request *fleet.DrainRequest, m *Machine, group *config.Group) {
 	node, rules, named := m.Node, group.ScaleIn, m
-	if twin := m.cloud.byID[request.Mark.ServerID]; twin != nil && twin.Name == m.Name && mistakable(m) {
+	if twin := m.cloud.byID[request.Mark.ServerID]; twin != nil && twin.Name == m.Name && (mistakable(m) || !m.Exists()) {
 		named = twin
 	}
 	switch {

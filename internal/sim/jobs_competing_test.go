@@ -226,3 +226,28 @@ func TestARaiseDoesNotTakeTheRoomOfARestore(t *testing.T) {
 		s.within(10*time.Minute, "it is restored", s.serving(6))
 	})
 }
+
+func TestAFailedReleaseKeepsTheRoomOfItsRestoreOnlyForAWhile(t *testing.T) {
+	s := givenBoth(t, 6, "max = 4", halfHourHold)
+	s.Nomad.Submit(queued("worker", 2))
+	s.reads("worker", 6)
+	s.Nomad.Redeploy("app", 2, usualBlock, true)
+	s.run(30 * time.Minute)
+	s.wantNumber("workers", s.Nomad.Serving("worker"), 6)
+}
+
+// Worker's raise has timed out, since new servers never join.
+func TestTheRoomOfARestoreKeepsNoCrashFromBeingReplaced(t *testing.T) {
+	s := givenBoth(t, 6, halfHourHold)
+	s.servers(1)
+	s.Nomad.Submit(queued("worker", 2))
+	s.cloud.OnCreate = func(m *Machine) { m.NeverJoins = true }
+	s.reads("worker", 8)
+	s.run(time.Hour)
+	s.Nomad.MinHealthy = Forever
+	s.Nomad.Redeploy("app", 2, usualBlock, false)
+	s.run(time.Minute)
+	s.Nomad.MinHealthy = 10 * time.Second
+	s.Nomad.Crash("worker")
+	s.within(2*time.Minute, "two workers serve", func() bool { return s.Nomad.Serving("worker") >= 2 })
+}

@@ -244,3 +244,43 @@ func TestALoadThatVariesHidesNoRefusedScaleIn(t *testing.T) {
 	s.run(70 * time.Minute)
 	s.wantProblem(status.ProblemRemovalBlocked, "job app")
 }
+
+func TestAJobThatIsDownAndWantsNoAllocationIsAProblem(t *testing.T) {
+	s := given(t, web(), jobsOn)
+	s.servers(2)
+	app := queued("app", 4)
+	app.Scaling.Min, app.RescheduleDelay = 0, Forever
+	s.Nomad.Submit(app)
+	s.reads("app", 4)
+	s.run(10 * time.Minute)
+	for range 4 {
+		s.Nomad.Crash("app")
+	}
+	s.reads("app", 0)
+	s.run(30 * time.Minute)
+	s.restart()
+	s.run(35 * time.Minute)
+	s.wantProblem(status.ProblemRemovalBlocked, "job app")
+}
+
+func TestAPeakThatHasPassedIsNoShortageBesideAQueryWithNoData(t *testing.T) {
+	s := given(t, web(fullyAllocated, "max = 2"), jobsOn, demandTable("app", 1)+"\npolicy.errors = { kind = 'threshold', query = 'errors', above = 5 }")
+	s.servers(2)
+	s.Nomad.Submit(Job{Name: "app", Count: 4, CPU: 100, MemoryMB: 2800})
+	s.reads("app", 12)
+	s.run(time.Minute)
+	s.reads("app", 2)
+	s.run(30 * time.Minute)
+	s.want(len(s.job().Problems) == 0, "the job has no problem")
+}
+
+func TestAnOffsetOfAWeekDoesNotLengthenTheWaitAfterAnOutage(t *testing.T) {
+	s := givenJob(t, 12, scalingBlock(1, 20, onBusy+", "+check("lastweek", "ahead", "pass-through", "", `"query_window_offset": "167h45m"`)))
+	s.reads("ahead", 1)
+	s.run(time.Minute)
+	s.runner.Kill()
+	s.run(150 * time.Second)
+	s.restart()
+	s.need(2)
+	s.within(6*time.Minute, "it has shrunk", s.counts(2))
+}

@@ -335,3 +335,16 @@ func TestAGroupBehindABalancerDoesNotShrinkOntoNodesThatGetNoTraffic(t *testing.
 	s.run(3 * time.Hour)
 	s.wantNumber("members", s.members(), 2)
 }
+
+func TestProtectingTheOnlyPlainServerDoesNotStopItsGroup(t *testing.T) {
+	s := given(t, web(plain, onChange))
+	old := s.proven(1)
+	s.reload(web(plain, onChange, newImage))
+	s.run(3 * time.Minute)
+	s.protectByLabel(old[0])
+	s.run(time.Hour)
+	s.proven(5)
+	s.load(1)
+	s.run(time.Hour)
+	s.wantServers(1)
+}

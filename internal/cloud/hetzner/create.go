@@ -2,6 +2,7 @@ package hetzner
 
 import (
 	"context"
+	"fmt"
 	"strings"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
@@ -64,9 +65,9 @@ func (c *Cloud) place(ctx context.Context, options hcloud.ServerCreateOpts, grou
 		}
 		lastWord = ". Hetzner said: " + describe(err)
 	}
-	return hcloud.ServerCreateResult{}, fleet.Errorf(fleet.OutOfStock,
+	return hcloud.ServerCreateResult{}, &fleet.Error{Kind: fleet.OutOfStock, Full: true, Err: fmt.Errorf(
 		"every placement group is full (%s); each holds %d servers, so add another to placement_groups%s",
-		strings.Join(names, ", "), placementGroupSize, lastWord)
+		strings.Join(names, ", "), placementGroupSize, lastWord)}
 }
 
 func (c *Cloud) send(ctx context.Context, options hcloud.ServerCreateOpts) (hcloud.ServerCreateResult, error) {

@@ -65,6 +65,9 @@ func TestFullPlacementGroupsAreOutOfStockUntilAServerLeaves(t *testing.T) {
 	p.create("web-1")
 	_, err := p.cloud.Create(p.ctx, requestFor("web-2"))
 	wantError(t, err, fleet.OutOfStock, "every placement group is full (web-a)")
+	if !fleet.IsFull(err) {
+		t.Errorf("%v does not say that a delete would make room", err)
+	}
 	equal(t, len(p.Writes()), 1)
 
 	p.Finish()

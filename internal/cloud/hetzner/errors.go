@@ -3,6 +3,7 @@ package hetzner
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/url"
 	"slices"
 	"strings"
@@ -65,7 +66,7 @@ func (c *Cloud) errorOf(kind fleet.ErrorKind, doing string, cause error, secrets
 	if kind == fleet.Denied {
 		said += "; the project's API token must be valid, with Read & Write permission"
 	}
-	return fleet.Errorf(kind, "%s: %s", doing, text.Harmless(said))
+	return &fleet.Error{Kind: kind, Full: fleet.IsFull(cause), Err: fmt.Errorf("%s: %s", doing, text.Harmless(said))}
 }
 
 func kindOf(err error) fleet.ErrorKind {

@@ -21,11 +21,10 @@ type Supply interface {
 	Buy(g *state.Group, choices []fleet.Choice, old *state.Server, reason string) bool
 	// Buyable says that a create of that choice is likely to succeed, within the account's caps.
 	Buyable(g *state.Group, choice fleet.Choice) bool
-	// Full says that the group is short and has no room to grow; Capped, that it has none for a replacement.
+	// AtLimit says that the group has no room to grow, and Full that it is short too. Capped says that it has none for a replacement.
+	AtLimit(g *state.Group) bool
 	Full(g *state.Group) bool
 	Capped(g *state.Group) bool
-	// Failing says why a create is unlikely to succeed; empty if it is likely.
-	Failing(g *state.Group) (_ status.Limit, why string)
 	// Saving says that creates need what is left of the rate limit.
 	Saving(g *state.Group) bool
 }

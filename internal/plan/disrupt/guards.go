@@ -35,7 +35,6 @@ var guards = []guard{
 	{name: "needed", exempt: []Cause{Repair, Decommission, Asked, Undo}, then: Cancel, routine: true, check: notNeeded},
 	{name: "outage", exempt: []Cause{Decommission, Forced}, then: Cancel, routine: true, check: noOutage},
 	{name: "traffic", exempt: []Cause{Decommission}, then: Wait, routine: true, check: takesNoTraffic},
-	{name: "on sale", exempt: []Cause{Decommission, Forced, Undo}, then: Cancel, check: onSale},
 	{name: "buy back", exempt: []Cause{Decommission, Forced, Undo}, then: Cancel, routine: true, check: couldBeBoughtBack},
 	{name: "working", exempt: []Cause{Repair, Decommission, Asked}, then: Cancel, check: enoughStay},
 	{name: "trial", exempt: []Cause{Repair, Decommission, Asked, Drift, Undo}, then: Go, routine: true, check: noNewcomerNeedsIt},
@@ -156,63 +155,74 @@ func takesNoTraffic(_ *Gate, d *Disruption) *Refusal {
 	return nil
 }
 
+func couldBeBoughtBack(gate *Gate, d *Disruption) *Refusal {
+	if d.IsCluster() || !worthKeeping(gate, d) {
+		return nil
+	}
+	refusal := cmp.Or(newServersFail(d), newServersInDoubt(gate, d))
+	if refusal != nil && d.Cause == Repair {
+		refusal.Doubt, refusal.Test = true, false
+	}
+	return refusal
+}
+
 // worthKeeping reports whether a server is better than none. A broken one may yet come back, unless it is in the way.
 func worthKeeping(gate *Gate, d *Disruption) bool {
 	const longestReboot = 6 * time.Hour
 	s, m := d.Remove, d.Remove.Memory
-	if d.Cause == Repair {
+	switch {
+	case d.Cause == Repair:
 		return m.WasProven && !m.IsNew() && !m.Condemned && !m.Excused && m.Waited < longestReboot && !gate.supply.Full(d.Group)
+	case d.draining() || d.shrinks() && (m.Kills || m.Lesser):
+		return false
 	}
-	return !d.draining() && (!s.Faulty() || m.Lacks == "" && d.Now.Sub(state.Later(m.Answered, m.Down)) < d.JoinTimeout)
-}
-
-// makesRoomToTest reports whether the server is the one that a scale-in gives up, so that a test server can be bought.
-func makesRoomToTest(gate *Gate, d *Disruption) bool {
-	first, full := gate.without(d).size+1 >= len(d.Servers), len(d.Servers) >= d.Max || gate.supply.Capped(d.Group)
-	return d.Cause == ScaleIn && first && full && !slices.ContainsFunc(d.Servers, (*state.Server).Untested)
+	return !s.Faulty() || m.Lacks == "" && d.Now.Sub(state.Later(m.Answered, m.Down)) < d.JoinTimeout
 }
 
 const noneInItsPlace = ", so no new server could take its place"
 
-func onSale(gate *Gate, d *Disruption) *Refusal {
-	s := d.Remove
-	switch {
-	case d.IsCluster() || !worthKeeping(gate, d):
-		return nil
+func newServersFail(d *Disruption) *Refusal {
+	switch m := d.Memory; {
 	case len(d.OnSale()) == 0 && d.Account.CatalogErr != nil:
-		return &Refusal{Limit: status.LimitNoReading, Why: "the catalog of " + d.Cloud + " cannot be read (" + d.Account.CatalogErr.Error() + ")", Then: Wait}
+		return &Refusal{Limit: status.LimitNoReading, Why: "the catalog of " + d.Cloud + " cannot be read (" + d.Account.CatalogErr.Error() + ")", Then: Wait, Doubt: true}
 	case len(d.OnSale()) == 0:
-		return &Refusal{Why: "the group's settings have a mistake" + noneInItsPlace, Doubt: true}
-	case d.begun() || s.Replacement != nil || s.Duplicate || d.Step == Buy || d.Cause == MakeRoom || d.Cause == Asked:
-		return nil
-	}
-	if limit, why := gate.supply.Failing(d.Group); why != "" && !makesRoomToTest(gate, d) {
-		return &Refusal{Limit: limit, Why: why + noneInItsPlace, Doubt: true, Test: d.Cause == ScaleIn}
+		return &Refusal{Why: "the group's settings have a mistake" + noneInItsPlace}
+	case m.RollStopped != "":
+		return &Refusal{Limit: status.LimitRollStopped, Why: "the rolling replacement has stopped" + noneInItsPlace}
+	case d.swapFailed():
+		return &Refusal{Why: "a cheaper server has failed"}
+	case d.Halted != "" && d.Halted != d.Remove.Name:
+		return &Refusal{Limit: status.LimitRollStopped, Why: "the earlier replacement " + d.Halted + " no longer works" + noneInItsPlace}
+	case m.JoinsFailing():
+		return &Refusal{Limit: status.LimitJoinFailures, Why: "new servers are failing" + noneInItsPlace, Test: true}
+	case m.CrashesOfNew() != "" && !d.Remove.Suspect:
+		return &Refusal{Limit: status.LimitUnhealthy, Why: m.CrashesOfNew(), Doubt: true, Retry: true}
 	}
 	return nil
 }
 
-func couldBeBoughtBack(gate *Gate, d *Disruption) (refusal *Refusal) {
-	switch m := d.Memory; {
-	case !worthKeeping(gate, d):
+// A doubt holds back only the start of a removal that the daemon has chosen, and that gets no replacement first.
+func newServersInDoubt(gate *Gate, d *Disruption) *Refusal {
+	s, m := d.Remove, d.Memory
+	if d.begun() || s.Replacement != nil || s.Duplicate || d.Step == Buy || d.Cause == Asked || d.Cause == MakeRoom {
 		return nil
-	case m.RollStopped != "":
-		refusal = &Refusal{Limit: status.LimitRollStopped, Why: "the rolling replacement has stopped" + noneInItsPlace}
-	case d.swapFailed():
-		refusal = &Refusal{Why: "a cheaper server has failed"}
-	case d.Halted != "" && d.Halted != d.Remove.Name:
-		refusal = &Refusal{Limit: status.LimitRollStopped, Why: "the earlier replacement " + d.Halted + " no longer works" + noneInItsPlace}
-	case m.JoinsFailing():
-		refusal = &Refusal{Limit: status.LimitJoinFailures, Why: "new servers are failing" + noneInItsPlace, Test: d.Cause != Repair}
-	case m.CrashesOfNew() != "" && !d.Remove.Suspect:
-		return &Refusal{Limit: status.LimitUnhealthy, Why: m.CrashesOfNew(), Doubt: true, Retry: true}
-	case m.Unproven && d.Cause == ScaleIn && !d.begun() && !makesRoomToTest(gate, d):
-		refusal = &Refusal{Limit: status.LimitJoinFailures, Why: "new servers have failed, and none has been proven since", Test: true}
+	}
+	refusal := &Refusal{Doubt: true, Test: d.Cause == ScaleIn}
+	inStock := func(choice fleet.Choice) bool { return !d.Account.Catalog.Offers[choice].Scarce }
+	switch {
+	case d.Now.Before(m.Doubt.Until):
+		refusal.Why = m.Doubt.Why + ", and no new server has been proven since"
+	case !slices.ContainsFunc(d.OnSale(), inStock) && d.Now.Sub(m.InStock) > 24*time.Hour:
+		refusal.Limit, refusal.Why = status.LimitStock, "all of the group's types and locations are out of stock, and no new server has been proven since"
 	default:
 		return nil
 	}
-	refusal.Doubt = d.Cause == Repair
-	return refusal
+	// With no room for a test server, one server at a time makes some.
+	testing := slices.ContainsFunc(d.Servers, func(s *state.Server) bool { return s.Untested() && !s.Unlisted && s.Health != state.Sick })
+	if refusal.Test && !testing && d.Departing == 0 && gate.tally(d.Group).size == d.Size && gate.supply.AtLimit(d.Group) {
+		return nil
+	}
+	return refusal.expected(testing)
 }
 
 func enoughStay(gate *Gate, d *Disruption) *Refusal {

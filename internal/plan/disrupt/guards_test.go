@@ -44,7 +44,6 @@ var stories = map[string]string{
 	"outage":      "TestScaleInWaitsDuringAnOutage",
 	"traffic":     "TestADownNodeThatIsHealthyInItsBalancerIsKeptUntilARepair",
 	"buy back":    "TestAQuietNightCostsNoServerThatCannotBeBoughtBack",
-	"on sale":     "TestAQuietNightCostsNoServerWhileNoneCanBeHad",
 	"working":     "TestARollOntoAnImageWhoseClientDiesAfterFiveMinutesKeepsEveryOldServer",
 	"trial":       "TestAReleaseOntoAnotherGroupsServerOnTrialCostsNoProvenOne",
 	"rest":        "TestADrainThatFailsEachTimeIsTriedLessAndLessOften",

@@ -40,6 +40,8 @@ type Outcome struct {
 	RollStopped                 string
 	Blocked                     map[string]time.Time
 	Delayed, PassedOver, Blamed []*state.Server
+	// Tested says that a test server is bought.
+	Tested bool
 	// Curing says that the surplus servers leave after a break, and Paid that some wait for their paid hour.
 	Curing, Paid bool
 	// Oversized could be replaced by servers of a smaller choice. Swapped says that a cheaper one is bought, and Downsized that it is smaller.
@@ -59,8 +61,6 @@ type round struct {
 	// patience is for how long something may stand in the way before that is a problem.
 	patience time.Duration
 	shapes   map[fleet.Choice]*fit.Shape
-	// testing says that a new server is about to show whether new ones work.
-	testing bool
 }
 
 // Continue runs the guards on the group's removals under way. Call it for every group before Start.
@@ -165,7 +165,6 @@ func (r *round) cancel(d *Disruption, refusal *Refusal) {
 // Start has each method propose new removals. Added is what has been bought or taken back in this pass.
 func (gate *Gate) Start(g *state.Group, target *demand.Target, added int) Outcome {
 	r := &round{Group: g, gate: gate, target: target, patience: g.JoinTimeout}
-	r.testing = slices.ContainsFunc(g.Servers, (*state.Server).Untested)
 	if g.State.Decommission != nil {
 		r.decommission()
 		return r.Outcome
@@ -217,6 +216,8 @@ func (r *round) tell(d *Disruption, refusal *Refusal) {
 	}
 	if lasted && refusal.Retry {
 		detail += "; `autoscaled retry " + r.Name + "` stops waiting for that"
+	} else if lasted && refusal.Test {
+		detail += "; `autoscaled pin " + r.Name + " N --for 1h` shrinks the group regardless"
 	}
 	switch d.Cause {
 	case Repair:
@@ -237,17 +238,15 @@ func (r *round) tell(d *Disruption, refusal *Refusal) {
 		r.told = append(r.told, guard)
 		r.Block(refusal.Limit, detail, refusal.Until)
 	}
-	if refusal.Test && r.Pause == nil && !r.testing {
+	if refusal.Test && r.Pause == nil {
 		r.test()
 	}
 }
 
-// test buys one server that nobody needs, of a choice that has not just been refused.
+// test buys one server that nobody needs, unless another is about to show whether new ones work.
 func (r *round) test() {
-	r.testing = true
-	choices := slices.DeleteFunc(r.OnSale(), func(c fleet.Choice) bool { return !r.gate.supply.Buyable(r.Group, c) })
-	if len(choices) > 0 {
-		r.gate.supply.Buy(r.Group, choices, nil, "it tests whether new servers work again; no server is removed until one does")
+	if !r.Tested && !r.Memory.Tests.Holds(r.Now) && !slices.ContainsFunc(r.Servers, (*state.Server).Untested) {
+		r.Tested = r.gate.supply.Buy(r.Group, r.OnSale(), nil, "it tests whether new servers work again; no server is removed until one does")
 	}
 }
 

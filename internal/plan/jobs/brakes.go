@@ -15,6 +15,9 @@ import (
 	"autoscaled/internal/text"
 )
 
+// longestAverage is how long a change is taken to need to show fully in a reading.
+const longestAverage = 90 * time.Second
+
 // brakes are all the reasons why a job is not set to the count that it wants, but for room. Each is
 // asked while the job still moves, and takes it back to its count, or to the count that it is owed.
 var brakes = []func(*pass, *Job){
@@ -104,7 +107,6 @@ func noDeployment(_ *pass, j *Job) {
 // A change of the ready allocations takes a while to show in an average, which would be multiplied by their new number.
 // No cooldown may be left by then: some changes start none, and servers may take as long to boot.
 func warmedUp(p *pass, j *Job) {
-	const longestAverage = 90 * time.Second
 	switch watch := &j.Memory.Watch; {
 	case j.Rules == nil: // policies have a warmup of their own
 	case j.To < j.owed:

@@ -129,7 +129,7 @@ func (p *pass) expect(j *Job) {
 		p.plan(j, coming)
 		p.room.claim(j, coming)
 		p.raising = p.raising || !j.Dry
-	} else if j.restoring() && j.redeploying() && !j.Dry && j.Pause == nil {
+	} else if j.restoring() && j.redeploying() && p.Now.Sub(j.Memory.Watch.Locked) < restoreWithin && !j.Dry && j.Pause == nil {
 		p.room.claim(j, j.owed-j.Count)
 	}
 }

@@ -1,8 +1,10 @@
 package jobs
 
 import (
+	"slices"
 	"time"
 
+	"autoscaled/internal/fleet"
 	"autoscaled/internal/plan/memory"
 	"autoscaled/internal/plan/state"
 	"autoscaled/internal/status"
@@ -15,14 +17,14 @@ const (
 	outageLag = 6 * time.Minute
 	// aftermath is for how long an average may still show one that has ended.
 	aftermath = 5 * time.Minute
-	// One that follows the last within relapse is likely to do so again.
-	relapse = time.Hour
+	// One that follows the last within shortestCalm is the same, and within relapse it is likely to do so again.
+	shortestCalm, relapse = 150 * time.Second, time.Hour
 )
 
-// outage names a group that has one, or all of whose members fail their checks.
+// outage names a group that has one, or all of whose members fail their checks. One that cannot be read is as it was.
 func outage(st *state.State) string {
 	for _, g := range st.Groups {
-		if g.Outage != "" || g.ChecksFailing != "" {
+		if m := g.Memory; !m.Outage.IsZero() || st.Now.Sub(m.ChecksFailing) < memory.LongestChecksOutage {
 			return g.Name
 		}
 	}
@@ -36,14 +38,47 @@ func watchOutages(st *state.State, last memory.Outages) memory.Outages {
 	if last.Watched.After(st.Now) {
 		last = memory.Outages{} // the clock has been set back
 	}
-	unwatched := !last.Watched.IsZero() && st.Now.Sub(last.Watched) > longestGap+st.Elapsed
+	began := st.Now
+	if !last.Watched.IsZero() && st.Now.Sub(last.Watched) > longestGap+st.Elapsed {
+		began = last.Watched
+	}
 	unreadable := st.Nomad.Err != nil && !st.Nomad.Awaited && st.Now.Sub(st.Nomad.Since) > time.Minute
-	if calm := st.Now.Sub(last.Last.To); outage(st) != "" || unwatched || unreadable {
-		last.Relapsed = calm < relapse && (last.Relapsed || calm > aftermath/2)
-		last.Last.Extend(st.Now, aftermath/2)
+	if outage(st) != "" || unreadable || began.Before(st.Now) {
+		last.Last = extended(last.Last, began, st.Now)
+	}
+	if movesOnlyAllocation(st) {
+		last.Moved = st.Now
 	}
 	last.Watched = st.Now
 	return last
+}
+
+// extended returns the outage, or the next one, once it is known to have lasted between those times.
+func extended(o memory.Outage, from, to time.Time) memory.Outage {
+	if calm := from.Sub(o.To); calm > shortestCalm {
+		o = memory.Outage{Span: memory.Span{From: from}, Relapsed: calm < relapse}
+	}
+	o.To = to
+	return o
+}
+
+// movesOnlyAllocation reports whether a drain of ours has a service down, such as a database for which other jobs then wait.
+func movesOnlyAllocation(st *state.State) bool {
+	only := func(key fleet.TaskGroupKey) bool { return st.Jobs[key] != nil && st.Jobs[key].Count == 1 }
+	return slices.ContainsFunc(st.Groups, func(g *state.Group) bool {
+		return slices.ContainsFunc(g.Servers, func(s *state.Server) bool {
+			return s.Phase == fleet.Draining && s.Memory.Departure.Empty.IsZero() && slices.ContainsFunc(s.Memory.Departure.Carried, only) ||
+				s.Leaving() && slices.ContainsFunc(s.Memory.Left, func(left memory.Left) bool { return only(left.Key) })
+		})
+	})
+}
+
+// lastOutage is that of the installation or, if it is later, the job's own loss of all allocations.
+func (j *Job) lastOutage() memory.Outage {
+	if all := j.st.Memory.Outages.Last; all.To.After(j.Memory.Down.To) {
+		return all
+	}
+	return j.Memory.Down
 }
 
 // noOutage is a brake. A group that is not read yet may have one too.
@@ -57,15 +92,17 @@ func noOutage(p *pass, j *Job) {
 			j.slow(j.owed, status.LimitNoReading, "it does not shrink until group "+g.Name+" has been read", time.Time{})
 		}
 	}
-	outages := p.Memory.Outages
-	over := state.Later(outages.Last.To, j.Memory.Watch.Down).Add(aftermath + j.longestWindow())
+	last, moved := j.lastOutage(), p.Memory.Outages.Moved.Add(longestAverage)
+	over := last.To.Add(aftermath + j.longestWindow())
 	switch group := outage(p.State); {
 	case group != "":
 		j.slow(j.owed, status.LimitOutage, "it does not shrink during an outage of group "+group, time.Time{})
-	case outages.Relapsed && p.Now.Sub(outages.Last.To) < relapse:
-		j.slow(j.owed, status.LimitOutage, "it does not shrink while outages recur", outages.Last.To.Add(relapse))
+	case last.Relapsed && p.Now.Sub(last.To) < relapse:
+		j.slow(j.owed, status.LimitOutage, "it does not shrink while outages recur", last.To.Add(relapse))
 	case p.Now.Before(over):
 		j.slow(j.owed, status.LimitOutage, "its readings may still show an outage, or a time in which none could be seen", over)
+	case j.Rules != nil && p.Now.Before(moved):
+		j.slow(j.owed, status.LimitDrain, "its readings may show that a drain has moved a service's only allocation", moved)
 	}
 }
 
@@ -73,7 +110,9 @@ func noOutage(p *pass, j *Job) {
 func (j *Job) longestWindow() (window time.Duration) {
 	if j.Rules != nil {
 		for _, c := range j.Rules.Checks {
-			window = max(window, c.Window+c.Offset)
+			if c.Window > 0 {
+				window = max(window, c.Window+c.Offset)
+			}
 		}
 	}
 	return window
@@ -82,8 +121,8 @@ func (j *Job) longestWindow() (window time.Duration) {
 // beforeOutage returns how many allocations were ready before the scale-ins that an outage may have caused while it was
 // still unseen; zero with none. Only a block makes those, since it has no hold.
 func (j *Job) beforeOutage() (count int) {
-	seen := j.st.Memory.Outages.Last
-	if j.Rules == nil || j.st.Now.Sub(seen.To) >= aftermath {
+	seen := j.lastOutage()
+	if j.Rules == nil || j.st.Now.Sub(seen.To) >= aftermath || len(j.Rules.Due(j.st.Now)) == 0 {
 		return 0
 	}
 	for _, event := range j.Events {

@@ -46,7 +46,7 @@ func (j *Job) goal() int {
 	switch {
 	case j.limitedBy(status.LimitCooldown):
 		return min(j.Wanted, j.Count)
-	case j.limitedBy(status.LimitNoReading) && j.Pin == nil:
+	case j.limitedBy(status.LimitNoReading) && !slices.ContainsFunc(j.Policies, func(p status.Policy) bool { return p.Recommendation != nil }):
 		return max(j.Wanted, min(j.Memory.ShortOf, j.Max))
 	}
 	return j.Wanted
@@ -84,18 +84,19 @@ func (j *Job) whyShort() string {
 
 // watchSurplus reports whether a scale-in has been refused for too long, by something that may never end by itself.
 func (j *Job) watchSurplus() bool {
-	watch := &j.Memory.Watch
+	m := j.Memory
 	// An outage and a failed release are problems of their own.
-	explained := j.limitedBy(status.LimitCooldown) || j.limitedBy(status.LimitFailedRelease) || j.limitedBy(status.LimitOutage) && !j.st.Memory.Outages.Relapsed
+	explained := j.limitedBy(status.LimitCooldown) || j.limitedBy(status.LimitFailedRelease) || outage(j.st) != "" && !j.st.Memory.Outages.Last.Relapsed
 	switch {
+	case j.Unread != "":
 	case j.To < j.Count || j.Pause != nil || j.Pin != nil || j.Dry || explained:
-		watch.Surplus = time.Time{}
+		m.Surplus = time.Time{}
 	case max(j.Wanted, j.floor) < j.Count:
-		watch.Surplus = cmp.Or(watch.Surplus, j.st.Now)
+		m.Surplus = cmp.Or(m.Surplus, j.st.Now)
 	case j.Wanted > j.Count || !j.limitedBy(status.LimitNoReading):
-		watch.Surplus = time.Time{}
+		m.Surplus = time.Time{}
 	}
-	return !watch.Surplus.IsZero() && j.st.Now.Sub(watch.Surplus) >= time.Hour
+	return !m.Surplus.IsZero() && j.st.Now.Sub(m.Surplus) >= time.Hour
 }
 
 func (j *Job) whySurplus() string {

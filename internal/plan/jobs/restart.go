@@ -59,7 +59,11 @@ func (p *pass) restart(j *Job) {
 		return
 	}
 	// Only a restart that goes ahead takes room. What a crashed allocation needs within max is not for it.
-	if g := p.room.claim(j, j.To-j.has()); g.held != "" && g.placed+j.crashed() < fitting {
+	switch g := p.room.claim(j, j.To-j.has()); {
+	case g.held == "" || g.placed+j.crashed() >= fitting:
+	case j.crashed() > 0 && j.has() >= j.Min && j.Pin == nil:
+		j.To = j.has()
+	default:
 		j.stop(status.LimitNoFit, waitsForRoom, time.Time{})
 	}
 }

@@ -101,7 +101,7 @@ func (j *Job) askPolicies(r *reader) {
 	if j.Unread != "" {
 		return
 	}
-	if !r.Nomad.Current() || outage(r.State) != "" {
+	if !r.Nomad.Current() || j.lastOutage().To.Equal(r.Now) {
 		in.Elapsed = 0
 	}
 	var verdict policy.Verdict

@@ -88,6 +88,11 @@ func (g *Group) DropRefusals(over func(Refusal) bool) {
 	g.Refusals = slices.DeleteFunc(g.Refusals, over)
 }
 
+// CrashesStand reports whether the blame of new servers has lasted for longer than a fault that all servers share takes to reach the old ones.
+func (g *Group) CrashesStand(now time.Time) bool {
+	return !g.Crashing.At.IsZero() && now.Sub(g.Crashing.At) >= time.Minute
+}
+
 // CrashesOfNew is a clause on what has crashed on new servers; empty unless that is to be blamed on them.
 func (g *Group) CrashesOfNew() string {
 	switch crash := g.Crashing; {
@@ -143,24 +148,45 @@ func (g *Group) ResizeFailed(err error, now time.Time) {
 	g.Resizing = g.Resizing.After(err, now, first, 30*time.Minute)
 }
 
+// Distrust notes that the next server may be of no use. Unless that happens again, it is forgotten after a day.
+func (g *Group) Distrust(why string, now time.Time) { g.Doubt = Doubt{why, now.Add(24 * time.Hour)} }
+
+// CreateFailed is Distrust for a create, once no other choice is left to try. A limit may be the group's own,
+// which only a scale-in would lift: so one that is known to be does not count, and a stock-out counts only once.
+func (g *Group) CreateFailed(choice fleet.Choice, err error, now time.Time) {
+	kind := fleet.KindOf(err)
+	if kind == fleet.OverQuota || fleet.IsFull(err) || kind == fleet.OutOfStock && g.Doubt.Why != "" || g.Hashes == nil {
+		return
+	}
+	refused := func(c fleet.Choice) bool {
+		return slices.ContainsFunc(g.Refusals, func(r Refusal) bool { return r.Choice == c })
+	}
+	if !refused(choice) || !slices.ContainsFunc(slices.Collect(maps.Keys(g.Hashes.Labels)), func(c fleet.Choice) bool { return !refused(c) }) {
+		g.Distrust("a create has failed ("+err.Error()+")", now)
+	}
+}
+
 // Forgive lets a stopped roll go on, which shows nothing of the next server.
-func (g *Group) Forgive() {
-	g.Unproven = g.Unproven || g.RollStopped != "" || g.JoinsFailing()
+func (g *Group) Forgive(now time.Time) {
+	if g.RollStopped != "" || g.JoinsFailing() {
+		g.Distrust("a new server has failed", now)
+	}
 	g.RollStopped = ""
 }
 
 // ForgetFailures forgets what went wrong with new servers.
-func (g *Group) ForgetFailures() {
-	g.Forgive()
+func (g *Group) ForgetFailures(now time.Time) {
+	g.Forgive(now)
 	g.Crashes, g.Crashing = slices.DeleteFunc(slices.Clone(g.Crashes), func(c Crash) bool { return c.Suspect }), Crash{}
 	g.EndJoinFailures()
-	g.Refusals, g.Buying, g.FailedJoins, g.Offers, g.Cancelled, g.Swaps = nil, Backoff{}, nil, nil, Cancelled{}, Backoff{}
+	g.Refusals, g.Buying, g.FailedJoins, g.Offers, g.Cancelled = nil, Backoff{}, nil, nil, Cancelled{}
+	g.Swaps, g.Tests = Backoff{}, Backoff{}
 }
 
 // Retry clears every back-off and refusal.
 func (g *Group) Retry(now time.Time) {
-	g.ForgetFailures()
-	g.Marking, g.Resizing, g.Drivers, g.Retried = Backoff{}, Backoff{}, nil, now
+	g.ForgetFailures(now)
+	g.Marking, g.Resizing, g.Retried = Backoff{}, Backoff{}, now
 	for _, s := range g.Servers {
 		if s != nil {
 			s.Failed, s.Backoff, s.PassedOver, s.Left = "", Backoff{}, Backoff{}, nil
@@ -186,14 +212,14 @@ func (g *Group) Repair(now time.Time) {
 }
 
 // Alarms returns the value of fleet.LabelAlarms, such as "spec-nvz4cnuaqu.roll.outage-1798273104"; empty with no alarm.
-func (g *Group) Alarms() (label string) {
+func (g *Group) Alarms(now time.Time) (label string) {
 	// A label has room for only the gravest of these.
 	switch {
 	case !g.Crashing.At.IsZero():
 		label += ".dies"
 	case g.RollStopped != "":
 		label += ".roll"
-	case g.Unproven:
+	case now.Before(g.Doubt.Until):
 		label += ".test"
 	}
 	if g.JoinsFailing() {
@@ -218,9 +244,9 @@ func (g *Group) RestoreAlarms(label string, now time.Time) {
 		case "spec":
 			g.Spec = value
 		case "dies":
-			g.Crashing, g.Wary = Crash{At: now}, now.Add(SwapTrial)
+			g.Crashing, g.Wary = Crash{At: now}, now.Add(LongestCycle)
 		case "test":
-			g.Unproven = true
+			g.Distrust("a create or a new server failed before this daemon started", now)
 		case "roll":
 			g.RollStopped = "a replacement failed before this daemon started"
 		case "joins":

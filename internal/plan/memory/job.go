@@ -27,6 +27,9 @@ type Job struct {
 	// Short is since when fewer than ShortOf allocations are ready.
 	Short   time.Time `json:"short,omitzero"`
 	ShortOf int       `json:"short_of,omitempty"`
+	// Surplus is since when a scale-in is refused, and Down when none was left of the allocations that had been ready.
+	Surplus time.Time `json:"surplus,omitzero"`
+	Down    Outage    `json:"down,omitzero"`
 
 	Watch Watch  `json:"-"`
 	Block Parsed `json:"-"`
@@ -43,21 +46,26 @@ type Watch struct {
 	Most, Count int
 	// Grew is when Most last rose, and Changed when Ready last rose or fell.
 	Grew, Changed time.Time
-	// Crashed is when one last waited to be rescheduled, and Down when none was left of those that had been ready.
-	Crashed, Down time.Time
+	// Crashed is when one last waited to be rescheduled.
+	Crashed time.Time
 	// Yielding is for how long a raise has left the free room to other allocations.
 	Yielding Span
-	// Surplus is since when a scale-in is refused.
-	Surplus time.Time
 	// Held says that the last pass could not raise its count, for a cause that lasts.
 	Held bool
 }
 
-// Outages is what all jobs know of the times whose readings say nothing of their load.
-type Outages struct {
-	Last Span `json:"last,omitzero"`
-	// Relapsed says that the last soon followed another.
+// Outage is a time whose readings say nothing of the load.
+type Outage struct {
+	Span
+	// Relapsed says that it soon followed another.
 	Relapsed bool `json:"relapsed,omitempty"`
+}
+
+// Outages is what is remembered for all jobs.
+type Outages struct {
+	Last Outage `json:"last,omitzero"`
+	// Moved is when a drain of ours last had a service down.
+	Moved time.Time `json:"moved,omitzero"`
 	// Watched is the time of the last pass.
 	Watched time.Time `json:"watched"`
 }

@@ -73,7 +73,7 @@ type Group struct {
 	// Refusals are the choices being left alone, the oldest first. Buying is set while creates fail whatever their choice.
 	Refusals []Refusal `json:"refusals,omitempty"`
 	Buying   Backoff   `json:"buying,omitzero"`
-	// InStock is when a choice that the catalog showed as sold out was last bought all the same.
+	// InStock is when a choice that the catalog showed as sold out was last bought and proven all the same.
 	InStock time.Time `json:"in_stock,omitzero"`
 
 	// JoinFailures counts the new servers that have broken in a row. JoinCause is how the last did, and Lasted how long they worked at most.
@@ -85,12 +85,13 @@ type Group struct {
 	FailedJoins []FailedJoin `json:"unjoined,omitempty"`
 	// RollStopped says why replacements are no longer bought.
 	RollStopped string `json:"roll_stopped,omitempty"`
-	// Unproven says that the failures of new servers have been cleared, and none has been proven since.
-	Unproven bool `json:"unproven,omitempty"`
-	// Crashes are the recent ones, and Crashing is set once they show that new servers kill allocations.
+	// Doubt is set when a create or a new server has failed, until another is proven. Tests holds back the next test server.
+	Doubt Doubt   `json:"doubt,omitzero"`
+	Tests Backoff `json:"tests,omitzero"`
+	// Crashes are the recent ones. Crashing is the one that has shown new servers to kill allocations.
 	Crashes  []Crash `json:"crashes,omitempty"`
 	Crashing Crash   `json:"crashing,omitzero"`
-	// Wary is until when, after a crash, no replacement vouches for another.
+	// Wary is until when that keeps each replacement on trial.
 	Wary time.Time `json:"wary,omitzero"`
 	// Drivers has when each task driver was last in use.
 	Drivers map[string]time.Time `json:"drivers,omitempty"`
@@ -201,6 +202,12 @@ type Refusal struct {
 type FailedJoin struct {
 	fleet.Choice
 	At time.Time `json:"at"`
+}
+
+// Doubt is why the next server may be of no use, as a clause.
+type Doubt struct {
+	Why   string    `json:"why"`
+	Until time.Time `json:"until"`
 }
 
 // Crash is an allocation that had been healthy, and has stopped running by itself.

@@ -13,9 +13,9 @@ import (
 // Only a comparison does: they crash on servers of the present settings, and not on those like the oldest.
 
 const (
-	// Two crashes within suspicion are enough, and as long without one ends it.
+	// suspicion is for how long a crash on a new server counts.
 	suspicion = time.Hour
-	// A job that has crashed twice on the older servers within unstableFor says nothing of the new ones.
+	// unstableFor is the same for the older servers, and the least time for which new ones are blamed.
 	unstableFor = 24 * time.Hour
 )
 
@@ -32,24 +32,22 @@ func watchCrashes(g *state.Group, stopped map[*state.Server][]*fleet.Alloc) {
 		}
 	}
 
-	suspicious := slices.DeleteFunc(slices.Clone(m.Crashes), func(c memory.Crash) bool { return !c.Suspect || unstable(m, c.Key) })
-	if len(suspicious) > 0 {
-		last := suspicious[len(suspicious)-1]
-		m.Wary = state.Later(m.Wary, last.At.Add(suspicion))
-		if len(suspicious) > 1 {
-			m.Crashing, m.Wary = last, g.Now.Add(unstableFor)
-		}
+	blame(g, slices.DeleteFunc(slices.Clone(m.Crashes), func(c memory.Crash) bool { return !c.Suspect || excused(m, c) }))
+}
+
+// blame takes one crash for a reason to be wary, and two for the fault of the new servers, unless the job then crashes on the old ones too.
+func blame(g *state.Group, suspicious []memory.Crash) {
+	m := g.Memory
+	if len(suspicious) > 1 && m.Crashing.At.IsZero() {
+		m.Crashing = suspicious[len(suspicious)-1]
 	}
-	if m.Crashing.At.IsZero() {
-		return
-	}
-	// It stands until the job has shown that it can run there.
-	if !slices.ContainsFunc(g.Servers, func(s *state.Server) bool { return s.Suspect && runsWell(g, s, m.Crashing.Key) }) {
-		m.Crashing.At = g.Now
-	}
-	if g.Now.Sub(m.Crashing.At) >= suspicion || unstable(m, m.Crashing.Key) {
+	if excused(m, m.Crashing) || len(suspicious) == 0 && g.Now.Sub(m.Crashing.At) >= unstableFor {
 		m.Crashing = memory.Crash{}
 	}
+	if m.CrashesStand(g.Now) {
+		m.Wary = g.Now.Add(memory.LongestCycle)
+	}
+	g.Wary = len(suspicious) > 0 || g.Now.Before(m.Wary)
 	for _, s := range g.Servers {
 		if s.Suspect {
 			s.Memory.Kills = !m.Crashing.At.IsZero() && (s.Memory.Kills || slices.ContainsFunc(suspicious, func(c memory.Crash) bool { return c.Server == s.ID }))
@@ -57,10 +55,10 @@ func watchCrashes(g *state.Group, stopped map[*state.Server][]*fleet.Alloc) {
 	}
 }
 
-// findSuspects marks the servers that may differ from the oldest one that serves, which it returns.
+// findSuspects marks the servers that may differ from the oldest one that serves, which it returns. A protected one may be unlike all others.
 func findSuspects(g *state.Group) (oldest *state.Server) {
 	for _, s := range g.Servers {
-		if s.Phase == fleet.Serving && (oldest == nil || s.Created.Before(oldest.Created)) {
+		if s.Phase == fleet.Serving && s.Protected == "" && (oldest == nil || s.Created.Before(oldest.Created)) {
 			oldest = s
 		}
 	}
@@ -69,10 +67,10 @@ func findSuspects(g *state.Group) (oldest *state.Server) {
 		case oldest == nil || s == oldest || s.Drifted || s.Outdated != "" || s.Labels[fleet.LabelSpec] == "":
 		case oldest.Drifted || oldest.Labels[fleet.LabelSpec] == "":
 			s.Suspect = true
-		case s.Cheaper():
-			s.Suspect = s.Choice() != oldest.Choice()
-		default: // an image may change under its name
-			s.Suspect = oldest.Outdated != "" && s.Labels[fleet.LabelReplaces] != "" && s.Created.After(oldest.Created.Add(suspicion))
+		case s.Cheaper() && s.Choice() != oldest.Choice():
+			s.Suspect = true
+		default: // an image may change under its name, and so may what user data installs
+			s.Suspect = s.Created.Sub(oldest.Created) > suspicion && g.Now.Sub(s.Created) < unstableFor || s.Memory.Kills
 		}
 	}
 	return oldest
@@ -111,15 +109,8 @@ func noteCrash(g *state.Group, s *state.Server, alloc *fleet.Alloc) {
 	m.Crashes = append(m.Crashes, crash)
 }
 
-func unstable(m *memory.Group, key fleet.TaskGroupKey) bool {
-	crashes := 0
-	for _, c := range m.Crashes {
-		crashes += state.Rank(c.Key == key && !c.Suspect)
-	}
-	return crashes > 1
-}
-
-func runsWell(g *state.Group, s *state.Server, key fleet.TaskGroupKey) bool {
-	job := g.State.Jobs[key]
-	return job != nil && s.Node.Runs(key) && (job.Type.Moves() && job.Healthy >= job.Count || s.Memory.SystemJob(key).Steady.Equal(g.Now))
+// excused reports whether the job has crashed on the older servers too: twice, or at about the same time.
+func excused(m *memory.Group, crash memory.Crash) bool {
+	theirs := slices.DeleteFunc(slices.Clone(m.Crashes), func(c memory.Crash) bool { return c.Key != crash.Key || c.Suspect })
+	return len(theirs) > 1 || len(theirs) == 1 && theirs[0].At.Sub(crash.At).Abs() < time.Minute
 }

@@ -62,10 +62,21 @@ func hashSettings(g *state.Group) {
 	}
 	spec := state.Digest(fmt.Sprint(images, m.Hashes.Shared, g.Nomad, g.Server.Types, g.Server.Locations), 2*hashLength)
 	if m.Spec != "" && m.Spec != spec {
-		m.ForgetFailures()
+		forget(g, m.ForgetFailures)
 		m.Templates, m.Datacenters = nil, nil
 	}
 	m.Spec = spec
+}
+
+// forget clears failures after a change of settings. Going back to those of a proven server leaves no doubt.
+func forget(g *state.Group, clearFailures func(now time.Time)) {
+	doubt := g.Memory.Doubt
+	clearFailures(g.Now)
+	if slices.ContainsFunc(g.Servers, func(s *state.Server) bool {
+		return s.Memory != nil && s.Memory.WasProven && !s.Memory.Kills && s.Labels[fleet.LabelSpec] != "" && changedSettings(g, s) == nil
+	}) {
+		g.Memory.Doubt = doubt
+	}
 }
 
 // changedSettings names the settings in which a server differs from what would be bought now. Unfilled settings buy nothing.
@@ -165,7 +176,7 @@ func watchSwaps(g *state.Group) {
 			continue
 		}
 		undone := s.Phase.Departing() && s.Replaces != nil && !s.Replaces.Phase.Departing()
-		if undone || (s.Phase == fleet.Broken || s.Faulty()) && g.Now.Sub(s.Created) < memory.SwapTrial {
+		if undone || (s.Phase == fleet.Broken || s.Faulty() || s.Memory.Kills) && g.Now.Sub(s.Created) < memory.SwapTrial {
 			g.Memory.SwapFailed(g.Now)
 		}
 	}
@@ -175,11 +186,11 @@ func watchSwaps(g *state.Group) {
 func observeRoll(g *state.Group, began time.Time, due int) {
 	if g.Outdated == 0 {
 		if due == 0 && !g.ImageUnknown() && g.Memory.RollStopped != "" {
-			g.Memory.Forgive()
+			forget(g, g.Memory.Forgive)
 		}
 		return
 	}
-	if slices.ContainsFunc(g.Servers, func(s *state.Server) bool { return s.Outdated != "" && !s.Swapping }) {
+	if g.Memory.CrashesStand(g.Now) && slices.ContainsFunc(g.Servers, func(s *state.Server) bool { return s.Outdated != "" && !s.Swapping }) {
 		g.Memory.RollStopped = cmp.Or(g.Memory.RollStopped, g.Memory.CrashesOfNew())
 	}
 	replacements := slices.DeleteFunc(slices.Clone(g.Servers), func(s *state.Server) bool {
@@ -188,7 +199,7 @@ func observeRoll(g *state.Group, began time.Time, due int) {
 	// An image may change under its name, so only a recent one does.
 	var proven map[fleet.Choice]bool
 	for _, s := range replacements {
-		if s.Proven && g.Now.Sub(s.Created) < g.Trial+time.Hour && !g.Now.Before(g.Memory.Wary) {
+		if s.Proven && g.Now.Sub(s.Created) < g.Trial+time.Hour && !g.Wary {
 			memory.Put(&proven, s.Choice(), true)
 		}
 	}

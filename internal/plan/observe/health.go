@@ -121,9 +121,7 @@ func judgeNew(g *state.Group, s *state.Server) {
 	}
 	// Servers that break soon after their trial would be bought in a loop, so it must also outlast those that failed.
 	if m.IsNew() && !m.Passed && worked > 0 && worked >= max(g.Trial, min(2*g.Memory.Lasted, memory.LongestJoinBackoff)) {
-		m.Passed, g.Memory.Unproven = true, false
-		g.Memory.EndJoinFailures()
-		g.Memory.FailedJoins = slices.DeleteFunc(g.Memory.FailedJoins, func(f memory.FailedJoin) bool { return f.Choice == m.New })
+		pass(g, s)
 	}
 	if m.Passed && worked >= memory.LongestJoinBackoff {
 		m.New = fleet.Choice{}
@@ -150,6 +148,25 @@ func judgeNew(g *state.Group, s *state.Server) {
 		g.Memory.SwapFailed(g.Now)
 	} else if s.Labels[fleet.LabelReplaces] != "" {
 		g.Memory.RollStopped = "the replacement " + s.Name + " " + how
+	}
+}
+
+// pass ends the count of failed joins and, unless the server can do less than those of the settings before, the doubt about new ones.
+func pass(g *state.Group, s *state.Server) {
+	m := g.Memory
+	s.Memory.Passed = true
+	m.EndJoinFailures()
+	m.FailedJoins = slices.DeleteFunc(m.FailedJoins, func(f memory.FailedJoin) bool { return f.Choice == s.Memory.New })
+	if g.Account.Catalog.Offers[s.Choice()].Scarce {
+		m.InStock = g.Now
+	}
+	s.Memory.Lesser = slices.ContainsFunc(g.Servers, func(old *state.Server) bool {
+		return old.Drifted && old.Choice() == s.Choice() && g.Abilities(old) > g.Abilities(s)
+	})
+	if s.Memory.Lesser {
+		m.Distrust("the new server "+s.Name+" lacks a driver or a system job of the older ones", g.Now)
+	} else {
+		m.Doubt, m.Tests = memory.Doubt{}, memory.Backoff{}
 	}
 }
 

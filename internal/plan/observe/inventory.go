@@ -85,9 +85,6 @@ func addPendingCreates(g *state.Group) {
 		s, busy := listed[create.Name], g.Sending(create.Name)
 		if s != nil {
 			create.ID = s.ID
-			if s.Status == fleet.Running && g.Account.Catalog.Offers[create.Choice].Scarce {
-				g.Memory.InStock = g.Now
-			}
 			g.Memory.DropRefusals(func(r memory.Refusal) bool {
 				return s.Status == fleet.Running && r.Choice == create.Choice && r.Belated && create.Placed.After(r.At)
 			})

@@ -202,6 +202,9 @@ func timeFailure(g *state.Group, s *state.Server, failure memory.Failure) {
 		if failure == memory.CreateFailed && s.Fault != nil {
 			g.Memory.Refused(s.Choice(), s.Fault, true, g.Now)
 			g.Memory.Unfulfilled++
+			if !s.Cheaper() {
+				g.Memory.CreateFailed(s.Choice(), s.Fault, g.Now)
+			}
 		}
 	case failure == memory.Rebooted && s.Node.Draining():
 	case failure != "" && g.NomadReadable() && (g.Nomad.Enabled || g.Account.Err == nil):

@@ -1,7 +1,6 @@
 package provision
 
 import (
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -161,33 +160,18 @@ func (b *buyer) soldOut() string {
 	return text.List(names, 2) + " are"
 }
 
-// Failing says why a create is unlikely to succeed, going by the last ones and the catalog; empty if it is likely.
-// A full quota is no such cause, since a delete makes room.
-func (p *Provisioner) Failing(g *state.Group) (_ status.Limit, why string) {
-	// Only a create can tell whether the catalog is right.
-	const hintOverruled = 6 * time.Hour
-	if g.Memory.Buying.Persistent() {
-		return "", "create requests are failing (" + g.Memory.Buying.Error + ")"
-	}
-	limit, why := status.LimitStock, "all of the group's types and locations are out of stock"
-	for _, choice := range g.OnSale() {
-		switch last := refusal(g, choice, math.MaxInt64); {
-		case last == nil && g.Account.Catalog.Offers[choice].Scarce && g.Now.Sub(g.Memory.InStock) > hintOverruled:
-		case last == nil || last.Kind == fleet.OverQuota:
-			return "", ""
-		case last.Kind != fleet.OutOfStock:
-			limit, why = "", "the cloud refuses create requests ("+last.Error+")"
-		}
-	}
-	return limit, why
+// AtLimit reports whether max, a cap or the quota leaves no room for another server.
+func (p *Provisioner) AtLimit(g *state.Group) bool {
+	return len(g.Servers) >= g.Max || p.accountFull(g)
 }
 
-// Capped reports whether max, a cap or the quota leaves room for a replacement only in place of its old server.
+// Capped reports whether they leave room for a replacement only in place of its old server.
 func (p *Provisioner) Capped(g *state.Group) bool {
-	if p.capsOf(g).exceeded() {
-		return false
-	}
-	return len(g.Servers) >= g.Max+g.Replace.Surge || len(g.OnSale()) > 0 && !slices.ContainsFunc(g.OnSale(), func(c fleet.Choice) bool {
+	return !p.capsOf(g).exceeded() && (len(g.Servers) >= g.Max+g.Replace.Surge || p.accountFull(g))
+}
+
+func (p *Provisioner) accountFull(g *state.Group) bool {
+	return len(g.OnSale()) > 0 && !slices.ContainsFunc(g.OnSale(), func(c fleet.Choice) bool {
 		refused := refusal(g, c, refusalLasts)
 		return p.capsOf(g).room(p.buyers[g], c) > 0 && (refused == nil || refused.Kind != fleet.OverQuota)
 	})

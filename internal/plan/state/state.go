@@ -74,6 +74,8 @@ type Group struct {
 	Outage, ChecksFailing string
 	// Halted names a server of the present roll that has replaced another, and no longer works.
 	Halted string
+	// Wary says that allocations have crashed on new servers, so that no replacement vouches for another.
+	Wary bool
 }
 
 // Balancer is a load balancer, with the health of our servers in it by their IDs.
