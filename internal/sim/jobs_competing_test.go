@@ -232,7 +232,7 @@ func TestAFailedReleaseKeepsTheRoomOfItsRestoreOnlyForAWhile(t *testing.T) {
 	s.Nomad.Submit(queued("worker", 2))
 	s.reads("worker", 6)
 	s.Nomad.Redeploy("app", 2, usualBlock, true)
-	s.run(30 * time.Minute)
+	s.run(35 * time.Minute)
 	s.wantNumber("workers", s.Nomad.Serving("worker"), 6)
 }
 

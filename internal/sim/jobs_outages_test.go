@@ -206,49 +206,6 @@ func TestOutagesThatRecurHoldAScaleInWithAProblemAndNoLoop(t *testing.T) {
 	}
 }
 
-func TestAJobDoesNotShrinkWhileADrainMovesItsDatabase(t *testing.T) {
-	data := []string{onChange, "nomad.node_pool = 'data'"}
-	s := given(t, web(), group("data", data...), jobsOn)
-	s.servers(3)
-	s.reads("data", 1)
-	s.run(25 * time.Minute)
-	s.Nomad.Submit(Job{Name: "db", Pool: "data", Count: 1, CPU: 100, MemoryMB: 2800, Shutdown: 45 * time.Second})
-	app := small
-	app.Busy = func(time.Duration) *float64 { return new(s.cpu(max(0.5, 11.5*float64(s.Nomad.Serving("db"))))) }
-	s.submit(app, 12, scalingBlock(1, 20, onCPU))
-	s.run(10 * time.Minute)
-	s.reload(web(), group("data", append(data, newImage)...), jobsOn)
-	s.keepsServing(12)
-	s.wantCalls(OpDelete, 1)
-}
-
-func TestTheLossOfAllAllocationsIsAnOutageForTheirJob(t *testing.T) {
-	for name, c := range map[string]struct{ before, after func(*scenario, *float64) }{
-		"it idled first":      {before: func(s *scenario, load *float64) { *load = 0.1; s.run(2 * time.Minute) }},
-		"during a deployment": {before: func(s *scenario, _ *float64) { s.Nomad.Deploy("app", false); s.run(15 * time.Second) }},
-		"a restart follows":   {after: func(s *scenario, _ *float64) { s.restart() }},
-	} {
-		t.Run(name, func(t *testing.T) {
-			s, load := givenJob(t, 12, usualBlock), 11.5
-			s.Nomad.job("app").RescheduleDelay = 4 * time.Minute
-			s.averaged(5*time.Minute, func() float64 { return s.cpu(load) })
-			s.run(10 * time.Minute)
-			if c.before != nil {
-				c.before(s, &load)
-			}
-			for s.Nomad.job("app").live > 0 {
-				s.Nomad.Crash("app")
-			}
-			load = 11.5
-			s.run(5 * time.Minute)
-			if c.after != nil {
-				c.after(s, &load)
-			}
-			s.keepsServing(12)
-		})
-	}
-}
-
 func TestAnOutageLastsWhileTheCloudCannotBeRead(t *testing.T) {
 	withAndWithout(t, "restart", func(t *testing.T, restart bool) {
 		s, servers, _ := givenIngress(t, jobsOn)
@@ -281,20 +238,26 @@ func TestAScaleInFromJustBeforeTheDaemonWentDownIsTakenBack(t *testing.T) {
 	s.wantScaled(1, 12)
 }
 
-func TestTheLossOfAnOnlyAllocationIsNoLoop(t *testing.T) {
-	for name, c := range map[string]struct {
-		crashes bool
-		calls   int
-	}{"the shrink of its group moves it": {false, 1}, "it crashes every five minutes": {true, 6}} {
-		t.Run(name, func(t *testing.T) {
-			s := givenBoth(t, 6, "scale_in.hold = '1m'", oldestFirst)
-			s.Nomad.Submit(Job{Name: "db", Count: 1, CPU: 100, MemoryMB: 100})
-			s.need(1)
-			if c.crashes {
-				s.every(5*time.Minute, func() { s.Nomad.Crash("app") })
-			}
-			s.run(time.Hour)
-			s.wantAtMost("scale calls", s.count(OpScale), c.calls)
-		})
-	}
+// The state could not be saved for hours, so the next start takes those for a time without a daemon.
+func TestAScaleInThatADaemonMadeLongAfterItsLastSaveIsNotTakenBack(t *testing.T) {
+	s := givenJob(t, 12, usualBlock)
+	s.run(10 * time.Minute)
+	s.always(Fate{Err: errDown}, OpSave)
+	s.run(time.Hour)
+	s.need(2)
+	s.run(time.Hour)
+	s.fate = nil
+	s.restart()
+	s.run(10 * time.Minute)
+	s.wantScaled(2)
+}
+
+func TestALongOutageOfNomadAdvisesNoLowerCount(t *testing.T) {
+	s := givenJob(t, 12, usualBlock)
+	s.run(10 * time.Minute)
+	s.always(Fate{Err: errDown}, OpNomad, OpScale)
+	s.run(time.Minute)
+	s.need(4)
+	s.run(70 * time.Minute)
+	s.want(len(s.job().Problems) == 0, "the job has no problem")
 }

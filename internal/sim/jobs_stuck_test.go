@@ -230,6 +230,8 @@ func (s *scenario) failsNowAndThen(query string, value func(time.Time) float64) 
 
 func TestAQueryThatFailsNowAndThenHidesNoShortage(t *testing.T) {
 	s := givenBoth(t, 4, "max = 2")
+	s.Nomad.Redeploy("app", 4, scalingBlock(1, 20, onBusy+", "+check("floor", "none", "fixed-value", `"value": 2`)), false)
+	s.run(2 * time.Minute)
 	s.failsNowAndThen("busy", func(time.Time) float64 { return s.busy("app", 12) })
 	s.run(15 * time.Minute)
 	s.throughout(30*time.Minute, "it is a problem", func() bool { return len(s.job().Problems) > 0 })
@@ -242,24 +244,6 @@ func TestALoadThatVariesHidesNoRefusedScaleIn(t *testing.T) {
 	s.Nomad.Crash("app")
 	s.failsNowAndThen("app", func(at time.Time) float64 { return float64(2 + at.Minute()/10%2) })
 	s.run(70 * time.Minute)
-	s.wantProblem(status.ProblemRemovalBlocked, "job app")
-}
-
-func TestAJobThatIsDownAndWantsNoAllocationIsAProblem(t *testing.T) {
-	s := given(t, web(), jobsOn)
-	s.servers(2)
-	app := queued("app", 4)
-	app.Scaling.Min, app.RescheduleDelay = 0, Forever
-	s.Nomad.Submit(app)
-	s.reads("app", 4)
-	s.run(10 * time.Minute)
-	for range 4 {
-		s.Nomad.Crash("app")
-	}
-	s.reads("app", 0)
-	s.run(30 * time.Minute)
-	s.restart()
-	s.run(35 * time.Minute)
 	s.wantProblem(status.ProblemRemovalBlocked, "job app")
 }
 

@@ -15,9 +15,6 @@ import (
 	"autoscaled/internal/text"
 )
 
-// longestAverage is how long a change is taken to need to show fully in a reading.
-const longestAverage = 90 * time.Second
-
 // brakes are all the reasons why a job is not set to the count that it wants, but for room. Each is
 // asked while the job still moves, and takes it back to its count, or to the count that it is owed.
 var brakes = []func(*pass, *Job){
@@ -36,6 +33,13 @@ func (j *Job) slow(to int, limit status.Limit, why string, until time.Time) {
 	if to != j.To {
 		j.To = to
 		j.Block(limit, why, until)
+	}
+}
+
+// wait is slow, all the way and until a time.
+func (j *Job) wait(until time.Time, limit status.Limit, why string) {
+	if j.st.Now.Before(until) {
+		j.slow(j.owed, limit, why, until)
 	}
 }
 
@@ -107,12 +111,11 @@ func noDeployment(_ *pass, j *Job) {
 // A change of the ready allocations takes a while to show in an average, which would be multiplied by their new number.
 // No cooldown may be left by then: some changes start none, and servers may take as long to boot.
 func warmedUp(p *pass, j *Job) {
+	const longestAverage = 90 * time.Second
 	switch watch := &j.Memory.Watch; {
 	case j.Rules == nil: // policies have a warmup of their own
 	case j.To < j.owed:
-		if until := watch.Changed.Add(min(j.Rules.Cooldown, longestAverage)); p.Now.Before(until) {
-			j.slow(j.owed, status.LimitWarmup, "its readings do not show yet that its ready allocations have changed", until)
-		}
+		j.wait(watch.Changed.Add(min(j.Rules.Cooldown, longestAverage)), status.LimitWarmup, "its readings do not show yet that its ready allocations have changed")
 	case j.To > j.owed && j.relative() && len(j.Events) > 0 && (j.Events[0].Note.Owed || j.Events[0].To >= j.Events[0].From):
 		if until := state.Later(j.Scaled, watch.Grew).Add(min(j.Rules.CooldownUp, longestAverage)); p.Now.Before(until) {
 			j.slow(max(j.owed, min(j.To, j.Events[0].Note.Wanted)), status.LimitWarmup, "its readings do not include its new allocations yet", until)

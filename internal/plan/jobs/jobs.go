@@ -76,10 +76,11 @@ func Decide(st *state.State, last *memory.Memory, supply Supply) (out Outcome) {
 	st.Memory.Outages = watchOutages(st, last.Outages)
 	out.Jobs = find(st, last.Jobs)
 	scaled := slices.DeleteFunc(slices.Clone(out.Jobs), func(j *Job) bool { return j.Ignored != "" || j.Unread != "" })
+	readings, p := newReader(st, scaled), &pass{State: st, room: room{State: st, supply: supply}}
 	for _, j := range scaled {
 		j.watch()
+		p.watchDown(j)
 	}
-	readings, p := newReader(st, scaled), &pass{State: st, room: room{State: st, supply: supply}}
 	for _, j := range scaled {
 		j.want(readings)
 	}
@@ -129,7 +130,7 @@ func (p *pass) expect(j *Job) {
 		p.plan(j, coming)
 		p.room.claim(j, coming)
 		p.raising = p.raising || !j.Dry
-	} else if j.restoring() && j.redeploying() && p.Now.Sub(j.Memory.Watch.Locked) < restoreWithin && !j.Dry && j.Pause == nil {
+	} else if j.restoring() && j.redeploying() && (j.Deployment.Active() || p.Now.Sub(j.Submitted) < 2*restoreWithin) && !j.Dry && j.Pause == nil {
 		p.room.claim(j, j.owed-j.Count)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"autoscaled/internal/fleet"
 	"autoscaled/internal/plan/memory"
 	"autoscaled/internal/plan/state"
 	"autoscaled/internal/status"
@@ -46,7 +45,7 @@ func watchOutages(st *state.State, last memory.Outages) memory.Outages {
 	if outage(st) != "" || unreadable || began.Before(st.Now) {
 		last.Last = extended(last.Last, began, st.Now)
 	}
-	if movesOnlyAllocation(st) {
+	if drainHasAServiceDown(st) {
 		last.Moved = st.Now
 	}
 	last.Watched = st.Now
@@ -54,31 +53,53 @@ func watchOutages(st *state.State, last memory.Outages) memory.Outages {
 }
 
 // extended returns the outage, or the next one, once it is known to have lasted between those times.
+// The rest after a relapse doubles each time that it has not been enough.
 func extended(o memory.Outage, from, to time.Time) memory.Outage {
-	if calm := from.Sub(o.To); calm > shortestCalm {
-		o = memory.Outage{Span: memory.Span{From: from}, Relapsed: calm < relapse}
+	const longestRest = 24 * time.Hour
+	switch calm := from.Sub(o.To); {
+	case calm <= shortestCalm:
+	case calm >= o.Rest+relapse:
+		o.From, o.Rest = from, 0
+	case calm >= o.Rest:
+		o.From, o.Rest = from, min(max(relapse, 2*o.Rest), longestRest)
+	default:
+		o.From = from
 	}
 	o.To = to
 	return o
 }
 
-// movesOnlyAllocation reports whether a drain of ours has a service down, such as a database for which other jobs then wait.
-func movesOnlyAllocation(st *state.State) bool {
-	only := func(key fleet.TaskGroupKey) bool { return st.Jobs[key] != nil && st.Jobs[key].Count == 1 }
-	return slices.ContainsFunc(st.Groups, func(g *state.Group) bool {
-		return slices.ContainsFunc(g.Servers, func(s *state.Server) bool {
-			return s.Phase == fleet.Draining && s.Memory.Departure.Empty.IsZero() && slices.ContainsFunc(s.Memory.Departure.Carried, only) ||
-				s.Leaving() && slices.ContainsFunc(s.Memory.Left, func(left memory.Left) bool { return only(left.Key) })
-		})
-	})
+// drainHasAServiceDown reports whether a recent drain of ours has left no allocation of some service, such as a database for which other jobs then wait.
+func drainHasAServiceDown(st *state.State) bool {
+	for _, g := range st.Groups {
+		for _, s := range g.Servers {
+			if slices.ContainsFunc(s.Memory.Left, func(left memory.Left) bool {
+				return left.Drained && st.Now.Sub(left.At) < time.Hour && st.Jobs[left.Key] != nil && st.Jobs[left.Key].Healthy == 0
+			}) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
-// lastOutage is that of the installation or, if it is later, the job's own loss of all allocations.
-func (j *Job) lastOutage() memory.Outage {
-	if all := j.st.Memory.Outages.Last; all.To.After(j.Memory.Down.To) {
-		return all
+// watchDown notes the loss of all ready allocations, unless a drain has moved them.
+func (p *pass) watchDown(j *Job) {
+	m := j.Memory
+	if j.Ready > 0 || j.Count == 0 {
+		return
 	}
-	return j.Memory.Down
+	if p.leaving(j.Key) != "" && j.Pending == 0 {
+		m.Watch.Most = 0
+	}
+	if m.Watch.Most > 0 || j.crashed() > 0 || p.Now.Sub(m.Down.To) < shortestCalm {
+		m.Down = extended(m.Down, p.Now, p.Now)
+	}
+}
+
+// outages returns the last of the installation, and the job's own.
+func (j *Job) outages() [2]memory.Outage {
+	return [2]memory.Outage{j.st.Memory.Outages.Last, j.Memory.Down}
 }
 
 // noOutage is a brake. A group that is not read yet may have one too.
@@ -92,17 +113,18 @@ func noOutage(p *pass, j *Job) {
 			j.slow(j.owed, status.LimitNoReading, "it does not shrink until group "+g.Name+" has been read", time.Time{})
 		}
 	}
-	last, moved := j.lastOutage(), p.Memory.Outages.Moved.Add(longestAverage)
-	over := last.To.Add(aftermath + j.longestWindow())
-	switch group := outage(p.State); {
-	case group != "":
+	if group := outage(p.State); group != "" {
 		j.slow(j.owed, status.LimitOutage, "it does not shrink during an outage of group "+group, time.Time{})
-	case last.Relapsed && p.Now.Sub(last.To) < relapse:
-		j.slow(j.owed, status.LimitOutage, "it does not shrink while outages recur", last.To.Add(relapse))
-	case p.Now.Before(over):
-		j.slow(j.owed, status.LimitOutage, "its readings may still show an outage, or a time in which none could be seen", over)
-	case j.Rules != nil && p.Now.Before(moved):
-		j.slow(j.owed, status.LimitDrain, "its readings may show that a drain has moved a service's only allocation", moved)
+	}
+	lag := aftermath + j.longestWindow()
+	for _, last := range j.outages() {
+		if last.Rest > lag {
+			j.wait(last.To.Add(last.Rest), status.LimitOutage, "it does not shrink while outages recur")
+		}
+		j.wait(last.To.Add(lag), status.LimitOutage, "its readings may still show an outage, or a time in which none could be seen")
+	}
+	if j.Rules != nil {
+		j.wait(p.Memory.Outages.Moved.Add(lag), status.LimitDrain, "its readings may show that a drain has had a service down")
 	}
 }
 
@@ -121,13 +143,23 @@ func (j *Job) longestWindow() (window time.Duration) {
 // beforeOutage returns how many allocations were ready before the scale-ins that an outage may have caused while it was
 // still unseen; zero with none. Only a block makes those, since it has no hold.
 func (j *Job) beforeOutage() (count int) {
-	seen := j.lastOutage()
-	if j.Rules == nil || j.st.Now.Sub(seen.To) >= aftermath || len(j.Rules.Due(j.st.Now)) == 0 {
+	if j.Rules == nil {
 		return 0
 	}
+	for _, seen := range j.outages() {
+		if j.st.Now.Sub(seen.To) < aftermath && len(j.Rules.Due(j.st.Now)) > 0 {
+			count = max(count, j.readyBefore(seen.From))
+		}
+	}
+	return count
+}
+
+func (j *Job) readyBefore(began time.Time) (count int) {
 	for _, event := range j.Events {
-		ordered := event.Note.Owner != j.st.Config.Name || event.Note.Owed && event.To < event.From
-		if ordered || j.when(event).Before(seen.From.Add(-outageLag)) {
+		at, lowered := j.when(event), event.To < event.From
+		ordered := event.Note.Owner != j.st.Config.Name || event.Note.Owed && lowered
+		watched := lowered && at.Sub(began) > shortestCalm // by a daemon that saw no outage
+		if ordered || watched || began.Sub(at) > outageLag {
 			break
 		}
 		count = max(count, min(event.From, event.Note.Ready))

@@ -46,7 +46,9 @@ func (j *Job) goal() int {
 	switch {
 	case j.limitedBy(status.LimitCooldown):
 		return min(j.Wanted, j.Count)
-	case j.limitedBy(status.LimitNoReading) && !slices.ContainsFunc(j.Policies, func(p status.Policy) bool { return p.Recommendation != nil }):
+	case j.Ready == 0:
+		return max(j.Wanted, min(j.floor, j.Count)) // its hold stands still meanwhile
+	case j.Pin == nil && slices.ContainsFunc(j.Policies, func(p status.Policy) bool { return p.Error != "" && p.BlocksScaleIn }):
 		return max(j.Wanted, min(j.Memory.ShortOf, j.Max))
 	}
 	return j.Wanted
@@ -85,8 +87,10 @@ func (j *Job) whyShort() string {
 // watchSurplus reports whether a scale-in has been refused for too long, by something that may never end by itself.
 func (j *Job) watchSurplus() bool {
 	m := j.Memory
-	// An outage and a failed release are problems of their own.
-	explained := j.limitedBy(status.LimitCooldown) || j.limitedBy(status.LimitFailedRelease) || outage(j.st) != "" && !j.st.Memory.Outages.Last.Relapsed
+	// A single outage and a failed release are problems of their own.
+	last := j.st.Memory.Outages.Last
+	single := last.Rest == 0 && j.st.Now.Sub(last.To) < aftermath+min(j.longestWindow(), 3*time.Hour)
+	explained := j.limitedBy(status.LimitCooldown) || j.limitedBy(status.LimitFailedRelease) || single
 	switch {
 	case j.Unread != "":
 	case j.To < j.Count || j.Pause != nil || j.Pin != nil || j.Dry || explained:

@@ -101,7 +101,7 @@ func (j *Job) askPolicies(r *reader) {
 	if j.Unread != "" {
 		return
 	}
-	if !r.Nomad.Current() || j.lastOutage().To.Equal(r.Now) {
+	if !r.Nomad.Current() || r.Memory.Outages.Last.To.Equal(r.Now) || m.Down.To.Equal(r.Now) {
 		in.Elapsed = 0
 	}
 	var verdict policy.Verdict

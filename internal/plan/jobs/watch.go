@@ -29,10 +29,6 @@ func (j *Job) watch() {
 	if j.Deployment.Active() {
 		m.Watch.Locked = now
 	}
-	// One that a drain or an update moves is neither crashed nor pending.
-	if j.Ready == 0 && j.crashed()+j.Pending > 0 && (m.Watch.Most > 0 || now.Sub(m.Down.To) < shortestCalm) {
-		m.Down = extended(m.Down, now, now)
-	}
 	// Until the scheduler has run, a scale call may not have its event yet, and would pass for a redeploy.
 	if j.Deployment == fleet.Scheduling {
 		j.Wakes = append(j.Wakes, now.Add(2*time.Second))

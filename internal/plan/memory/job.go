@@ -57,8 +57,8 @@ type Watch struct {
 // Outage is a time whose readings say nothing of the load.
 type Outage struct {
 	Span
-	// Relapsed says that it soon followed another.
-	Relapsed bool `json:"relapsed,omitempty"`
+	// Rest is for how long no job shrinks after it, if it soon followed another.
+	Rest time.Duration `json:"rest,omitempty"`
 }
 
 // Outages is what is remembered for all jobs.

@@ -1,0 +1,137 @@
+package sim
+
+import (
+	"testing"
+	"time"
+
+	"autoscaled/internal/status"
+)
+
+func (s *scenario) crashAll(job string) {
+	for s.Nomad.job(job).live > 0 {
+		s.Nomad.Crash(job)
+	}
+}
+
+// App idles while db, in a group of its own, is down.
+func TestAJobDoesNotShrinkOnWhatADrainOfItsDatabaseHasDone(t *testing.T) {
+	for name, c := range map[string]struct {
+		db          Job
+		cannotStart time.Duration
+	}{
+		"one allocation":         {db: Job{Count: 1, Shutdown: 45 * time.Second}},
+		"two that move together": {db: Job{Count: 2, MaxParallel: 2, Shutdown: 45 * time.Second}},
+		"it cannot start":        {Job{Count: 1}, 25 * time.Minute},
+	} {
+		t.Run(name, func(t *testing.T) {
+			data := []string{onChange, "nomad.node_pool = 'data'"}
+			s := given(t, web(), group("data", data...), jobsOn)
+			s.servers(3)
+			s.reads("data", 1)
+			s.run(25 * time.Minute)
+			c.db.Name, c.db.Pool, c.db.CPU, c.db.MemoryMB = "db", "data", 100, 2800
+			s.Nomad.Submit(c.db)
+			s.submit(small, 12, usualBlock)
+			s.averaged(5*time.Minute, func() float64 { return s.cpu(max(0.5, 11.5*float64(min(1, s.Nomad.Serving("db"))))) })
+			s.run(10 * time.Minute)
+			s.Nomad.job("db").Crashes = c.cannotStart > 0
+			s.After(c.cannotStart, func() { s.Nomad.job("db").Crashes = false })
+			s.reload(web(), group("data", append(data, newImage)...), jobsOn)
+			s.run(time.Hour)
+			s.want(s.count(OpDrain) > 0, "db has been drained")
+			s.wantScaled()
+		})
+	}
+}
+
+func TestTheLossOfAllAllocationsIsAnOutageForTheirJob(t *testing.T) {
+	for name, c := range map[string]struct{ before, during func(*scenario, *float64) }{
+		"it idled first":      {before: func(s *scenario, load *float64) { *load = 0.1; s.run(2 * time.Minute) }},
+		"during a deployment": {before: func(s *scenario, _ *float64) { s.Nomad.Deploy("app", false); s.run(15 * time.Second) }},
+		"a restart":           {during: func(s *scenario, _ *float64) { s.restart() }},
+		"a new leader":        {during: func(s *scenario, _ *float64) { s.failOver() }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, load := givenJob(t, 12, usualBlock), 11.5
+			s.Nomad.job("app").RescheduleDelay = 4 * time.Minute
+			s.averaged(5*time.Minute, func() float64 { return s.cpu(load) })
+			s.run(10 * time.Minute)
+			if c.before != nil {
+				c.before(s, &load)
+			}
+			s.crashAll("app")
+			load = 11.5
+			s.run(2 * time.Minute)
+			if c.during != nil {
+				c.during(s, &load)
+			}
+			s.run(3 * time.Minute)
+			s.keepsServing(12)
+		})
+	}
+}
+
+func TestAJobsOwnOutageDoesNotHideThatOfNomad(t *testing.T) {
+	s, load := givenJob(t, 12, usualBlock), 11.5
+	s.averaged(5*time.Second, func() float64 { return s.cpu(load) })
+	s.run(10 * time.Minute)
+	load = 0.1
+	s.run(15 * time.Second)
+	s.always(Fate{Err: errDown}, OpNomad, OpScale)
+	s.run(10 * time.Minute)
+	s.crashAll("app")
+	s.fate, load = nil, 11.5
+	s.run(2 * time.Minute)
+	s.keepsServing(12)
+}
+
+func TestTheDrainOfAnOnlyAllocationTakesNoScaleInBack(t *testing.T) {
+	withAndWithout(t, "no deployments", func(t *testing.T, none bool) {
+		s, app := given(t, web(fullyAllocated, "scale_in.hold = '1m'", oldestFirst), jobsOn), large
+		servers := s.servers(3)
+		s.place(servers[2], Job{Name: "db", CPU: 100, MemoryMB: 100, Protected: true})
+		app.NoDeployments = none
+		s.submit(app, 6, usualBlock)
+		s.run(2 * time.Minute)
+		s.need(1)
+		s.run(time.Hour)
+		s.wantServers(1)
+		s.wantScaled(1)
+	})
+}
+
+// One allocation alone runs out of memory within two minutes, and the check is on CPU.
+func TestAScaleInThatKillsItsJobIsTriedLessAndLessOften(t *testing.T) {
+	s, deaths := givenBoth(t, 12), 0
+	s.need(1)
+	s.every(2*time.Minute, func() {
+		if s.Nomad.Count("app") == 1 && s.Nomad.Serving("app") == 1 {
+			deaths++
+			s.Nomad.job("app").allocs[0].crashes = 0 // Nomad forgets an old back-off, and the simulation does not
+			s.Nomad.Crash("app")
+		}
+	})
+	s.run(12 * time.Hour)
+	s.wantAtMost("deaths", deaths, 5)
+	s.wantProblem(status.ProblemRemovalBlocked, "job app", "outages recur")
+}
+
+func TestAJobThatIsDownAndWantsNoAllocationIsAProblem(t *testing.T) {
+	for kind, table := range map[status.ProblemKind]string{status.ProblemRemovalBlocked: "", status.ProblemShort: demandTable("app", 0)} {
+		t.Run(string(kind), func(t *testing.T) {
+			s := given(t, web(), jobsOn, table)
+			s.servers(2)
+			app := queued("app", 4)
+			app.Scaling.Min, app.RescheduleDelay = 0, Forever
+			s.Nomad.Submit(app)
+			s.reads("app", 4)
+			s.run(10 * time.Minute)
+			s.crashAll("app")
+			s.reads("app", 0)
+			s.run(30 * time.Minute)
+			s.restart()
+			s.run(35 * time.Minute)
+			s.wantProblem(kind, "job app")
+		})
+	}
+}
