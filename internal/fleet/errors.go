@@ -32,7 +32,7 @@ const (
 type Error struct {
 	Kind ErrorKind
 	Err  error
-	// Full says that what is OutOfStock is a place among our own servers, which a delete would free.
+	// Full says that a create lacks a place among our own servers, which a delete would free.
 	Full bool
 }
 

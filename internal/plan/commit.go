@@ -71,8 +71,8 @@ func commitRemovals(g *Group, continued, started disrupt.Outcome) {
 	} else if started.Paid {
 		m.Surplus = cmp.Or(m.Surplus, g.Now)
 	}
-	if started.Tested {
-		m.Tests = m.Tests.After(nil, g.Now, 5*time.Minute, memory.LongestJoinBackoff)
+	if started.Tests != nil {
+		m.Tests = *started.Tests
 	}
 	if started.Swapped {
 		m.Swapped = g.Now

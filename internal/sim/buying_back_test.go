@@ -1,8 +1,6 @@
 package sim
 
 import (
-	"errors"
-	"fmt"
 	"testing"
 	"time"
 
@@ -91,67 +89,6 @@ func TestABrokenServerThatCannotBeReplacedGoesOnRepairOrAfterSixHours(t *testing
 	s.within(time.Minute, "the one that was named is deleted", gone(m[1]))
 	s.throughout(4*time.Hour, "the other is kept", m[0].Exists)
 	s.within(61*time.Minute, "it is deleted too", gone(m[0]))
-}
-
-func TestATestServerEndsTheWaitOfAShrinkForStock(t *testing.T) {
-	for _, boot := range []time.Duration{30 * time.Second, 6 * time.Minute} {
-		t.Run(boot.String(), func(t *testing.T) {
-			s := given(t, web())
-			old := s.servers(6)
-			s.cloud.Boot = boot
-			s.showStock(false)
-			s.run(time.Hour)
-			s.load(1)
-			s.run(2 * time.Hour)
-			s.wantNumber("old servers", kept(old), 6)
-			s.wantProblem(status.ProblemRemovalBlocked, "sold out")
-
-			clear(s.cloud.SoldOut) // the catalog stays wrong
-			s.run(6 * time.Hour)
-			s.wantServers(1)
-			s.wantNumber("servers bought", len(s.bought()), 1)
-		})
-	}
-}
-
-func TestAShrinkAtMaxGivesUpOneServerForATestAndAPinTheOthers(t *testing.T) {
-	s := given(t, web("max = 6", "scale_in.max_step = 3"))
-	old := s.servers(6)
-	s.showStock(false)
-	s.run(time.Hour)
-	s.load(1)
-	s.run(time.Hour)
-	s.wantNumber("old servers", kept(old), 5)
-	s.wantProblem(status.ProblemRemovalBlocked, "sold out", "`autoscaled pin web N --for 1h`")
-	s.command(status.Command{Kind: status.Pin, Target: "web", Size: 1, For: time.Hour})
-	s.within(10*time.Minute, "it has shrunk", func() bool { return kept(old) == 1 })
-}
-
-func TestGoingBackToSettingsThatWorkedNeedsNoTestServer(t *testing.T) {
-	s := given(t, web(onChange, "max = 6"))
-	old := s.proven(6)
-	s.spoilNext(Flaws{NeverJoins: true})
-	s.reload(web(onChange, "max = 6", newImage))
-	s.run(time.Hour)
-	s.reload(web(onChange, "max = 6"))
-	s.load(1)
-	s.within(10*time.Minute, "it has shrunk", func() bool { return kept(old) == 1 })
-}
-
-// Ten servers fill a placement group, or a private cloud that does not say so.
-func TestALimitThatOnlyAScaleInLiftsDoesNotHoldItForEver(t *testing.T) {
-	for known, wait := range map[bool]time.Duration{true: 10 * time.Minute, false: 25 * time.Hour} {
-		t.Run(fmt.Sprint("known ", known), func(t *testing.T) {
-			s := given(t, web("max = 15"))
-			old := s.servers(10)
-			s.always(Fate{Err: &fleet.Error{Kind: fleet.OutOfStock, Full: known, Err: errors.New("there is no room")}}, OpCreate)
-			s.load(11)
-			s.run(10 * time.Minute)
-			s.load(2)
-			s.run(wait)
-			s.wantNumber("old servers", kept(old), 2)
-		})
-	}
 }
 
 func TestFailedCreatesHoldAShrinkThroughWhatClearsTheirBackOff(t *testing.T) {
@@ -252,26 +189,55 @@ func TestNoSickServerGoesAheadOfAReplacementThatCannotBeBought(t *testing.T) {
 	}
 }
 
-func TestATestServerThatFillsMaxIsKeptUntilItIsProven(t *testing.T) {
-	s := given(t, web(onChange, "max = 4"))
-	s.proven(3)
-	s.spoilNext(Flaws{NeverJoins: true})
-	s.reload(web(onChange, "max = 4", newImage))
+// What the user data downloads has broken, so new servers fail under the settings of the proven ones.
+func TestAHarmlessEditDoesNotEndTheHoldOfFailedJoins(t *testing.T) {
+	s := given(t, web())
+	good := s.proven(6)
+	s.cloud.OnCreate = func(m *Machine) { m.NeverJoins = true }
+	s.load(9)
 	s.run(time.Hour)
-	s.reload(web("max = 4", newImage))
 	s.load(1)
 	s.run(time.Hour)
-	s.wantServers(1)
-	s.wantNumber("servers bought", len(s.bought()), 5)
+	s.reload(web(twoTypes))
+	s.run(2 * time.Hour)
+	s.wantNumber("good servers", kept(good), 6)
 }
 
-func TestOneTypeThatIsSoldOutNeedsNoTestServer(t *testing.T) {
-	s := givenPrices(t, twoSizes, byAllocation, byLoad, paidHour)
-	s.proven(4)
-	s.cloud.SoldOut[fleet.Choice{Type: "cx43", Location: "fsn1"}] = true
-	s.Nomad.Submit(Job{Name: "big", Count: 1, CPU: 100, MemoryMB: 12000})
-	s.load(1)
-	s.run(3 * time.Hour)
-	s.wantServers(1)
-	s.wantNumber("servers bought", len(s.bought()), 4)
+func TestAStockOutThatTheCatalogHidesHoldsAShrink(t *testing.T) {
+	for name, before := range map[string]func(*scenario){
+		"another was days ago": func(s *scenario) {
+			s.sellOut()
+			s.load(7)
+			s.run(5 * time.Minute)
+			s.load(6)
+			s.run(49 * time.Hour)
+		},
+		"a server from just before is proven": func(s *scenario) {
+			s.load(7)
+			s.run(time.Minute)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := given(t, web(halfHourHold))
+			s.config.Interval = time.Minute
+			good := s.proven(6)
+			before(s)
+			s.sellOut()
+			s.load(9)
+			s.run(8 * time.Minute)
+			s.load(1)
+			s.run(3 * time.Hour)
+			s.wantNumber("good servers", kept(good), 6)
+		})
+	}
+}
+
+func TestOneFailedCreateMakesNoProblemOfARepair(t *testing.T) {
+	s := given(t, web())
+	old := s.servers(6)
+	s.run(time.Minute)
+	s.once(Fate{Err: errUnavailable}, OpCreate)
+	silence(old[0])
+	s.throughout(20*time.Minute, "no problem", func() bool { return len(s.report().Problems) == 0 })
+	s.want(!old[0].Exists(), "it is repaired")
 }

@@ -124,12 +124,12 @@ func TestRetryGoesOnWithARollThatCrashesHaveStopped(t *testing.T) {
 	old := s.proven(8)
 	s.oneEach(old, 6000)
 	s.reload(web(onChange, newImage))
-	s.within(time.Hour, "two are replaced", func() bool { return kept(old) == 6 })
-	for _, m := range s.bought()[8:10] {
+	s.within(time.Hour, "three are replaced", func() bool { return kept(old) == 5 })
+	for _, m := range s.bought()[8:11] {
 		m.Node.allocs[0].crash()
 	}
 	s.run(2 * time.Hour)
-	s.wantNumber("old servers", kept(old), 6)
+	s.wantNumber("old servers", kept(old), 5)
 	s.followAdvice(status.Retry, "web")
 	s.within(2*time.Hour, "it has rolled", func() bool { return kept(old) == 0 })
 }
@@ -218,4 +218,24 @@ func TestALateRollbackRemovesTheServersOnWhichServicesDie(t *testing.T) {
 	s.run(3 * time.Hour)
 	s.reload(web(onChange))
 	s.within(6*time.Hour, "all serve on the good image", func() bool { return s.withImage("new") == 0 && s.Nomad.Serving("shop") == 8 })
+}
+
+// Three tasks restart on a server that was bought for the day's peak, and is long gone when an old one reaches max_age.
+func TestCrashesOnAServerOfAPeakStopNoLaterRoll(t *testing.T) {
+	s := given(t, web("replace.max_age = '12h'"))
+	s.config.Interval = 15 * time.Second
+	old := s.proven(2)
+	s.run(2 * time.Hour)
+	peak := s.proven(3)[2]
+	for _, job := range []string{"a", "b", "c"} {
+		s.place(peak, Job{Name: job, CPU: 100})
+		s.run(time.Minute)
+		s.restartTask(job, peak, 17*time.Second)
+	}
+	s.run(time.Hour)
+	s.load(2)
+	s.run(12 * time.Hour)
+	s.wantNumber("old servers, while the crashes count", kept(old), 2)
+	s.run(14 * time.Hour)
+	s.wantNumber("old servers", kept(old), 0)
 }

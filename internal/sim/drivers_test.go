@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"slices"
 	"testing"
 	"time"
 
@@ -91,17 +90,16 @@ func TestAShrinkRemovesFirstTheServersThatLackADriverOrASystemJob(t *testing.T) 
 }
 
 // With no roll, only growth shows the flaw. A night's shrink takes those servers first, and with them what there is to compare.
-func TestAQuietNightCostsNoServerWhileNewOnesCanDoLess(t *testing.T) {
-	for _, flaw := range []string{"ingress", "docker"} {
-		t.Run(flaw, func(t *testing.T) {
+func TestAQuietNightCostsNoServerWhileNewOnesLackADriver(t *testing.T) {
+	for name, keys := range map[string][]string{"the same settings": {halfHourHold}, "another image and type": {halfHourHold, newImage, "server.types = ['cpx32']"}} {
+		t.Run(name, func(t *testing.T) {
 			s := given(t, web(halfHourHold))
 			good := s.proven(6)
 			s.Nomad.Submit(Job{Name: "shop", Count: 2, CPU: 100, Driver: "docker"})
-			s.Nomad.Submit(Job{Name: "ingress", Type: fleet.System, CPU: 100})
-			s.cloud.OnCreate = func(m *Machine) { m.NoDocker = flaw == "docker" }
-			s.spoilTask("ingress", false, func(m *Machine) bool { return flaw == "ingress" && !slices.Contains(good, m) })
-			s.reload(web(halfHourHold, newImage))
+			s.cloud.OnCreate = func(m *Machine) { m.NoDocker = true }
+			s.reload(web(keys...))
 			s.proven(8)
+			s.failOver()
 			s.load(2)
 			s.run(8 * time.Hour)
 			s.wantNumber("good servers", kept(good), 6)

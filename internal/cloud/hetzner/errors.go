@@ -66,7 +66,8 @@ func (c *Cloud) errorOf(kind fleet.ErrorKind, doing string, cause error, secrets
 	if kind == fleet.Denied {
 		said += "; the project's API token must be valid, with Read & Write permission"
 	}
-	return &fleet.Error{Kind: kind, Full: fleet.IsFull(cause), Err: fmt.Errorf("%s: %s", doing, text.Harmless(said))}
+	full := fleet.IsFull(cause) || hcloud.IsError(cause, hcloud.ErrorCodeNoSubnetAvailable)
+	return &fleet.Error{Kind: kind, Full: full, Err: fmt.Errorf("%s: %s", doing, text.Harmless(said))}
 }
 
 func kindOf(err error) fleet.ErrorKind {

@@ -173,7 +173,7 @@ func worthKeeping(gate *Gate, d *Disruption) bool {
 	switch {
 	case d.Cause == Repair:
 		return m.WasProven && !m.IsNew() && !m.Condemned && !m.Excused && m.Waited < longestReboot && !gate.supply.Full(d.Group)
-	case d.draining() || d.shrinks() && (m.Kills || m.Lesser):
+	case d.draining() || d.shrinks() && (m.Kills || s.Lesser):
 		return false
 	}
 	return !s.Faulty() || m.Lacks == "" && d.Now.Sub(state.Later(m.Answered, m.Down)) < d.JoinTimeout
@@ -217,12 +217,18 @@ func newServersInDoubt(gate *Gate, d *Disruption) *Refusal {
 	default:
 		return nil
 	}
-	// With no room for a test server, one server at a time makes some.
-	testing := slices.ContainsFunc(d.Servers, func(s *state.Server) bool { return s.Untested() && !s.Unlisted && s.Health != state.Sick })
-	if refusal.Test && !testing && d.Departing == 0 && gate.tally(d.Group).size == d.Size && gate.supply.AtLimit(d.Group) {
+	if refusal.Test && makesRoomToTest(gate, d) {
 		return nil
 	}
-	return refusal.expected(testing)
+	// Only the first test is part of a removal that goes well.
+	return refusal.expected(m.Tests.Pause <= firstTestWait && slices.ContainsFunc(d.Servers, func(s *state.Server) bool { return s.Untested() && !s.Unlisted }))
+}
+
+// makesRoomToTest lets one server leave a group that has no room for a test server, and the next only once that could have been tried.
+func makesRoomToTest(gate *Gate, d *Disruption) bool {
+	const tryWithin = 15 * time.Minute
+	return gate.without(d).size >= d.Size-1 && d.Now.Sub(d.Memory.ScaleIn) > tryWithin && gate.supply.AtLimit(d.Group) &&
+		!slices.ContainsFunc(d.Servers, func(s *state.Server) bool { return s.Phase.Departing() || s.Memory.IsNew() && !s.Memory.Passed })
 }
 
 func enoughStay(gate *Gate, d *Disruption) *Refusal {

@@ -17,6 +17,9 @@ import (
 // The rest after a cancelled removal doubles between these.
 const shortestRest, longestRest = 5 * time.Minute, 6 * time.Hour
 
+// firstTestWait is the wait after a first test server. It doubles with each further one.
+const firstTestWait = 5 * time.Minute
+
 // Outcome is what the gate has made of one group's removals.
 type Outcome struct {
 	state.Result
@@ -40,8 +43,8 @@ type Outcome struct {
 	RollStopped                 string
 	Blocked                     map[string]time.Time
 	Delayed, PassedOver, Blamed []*state.Server
-	// Tested says that a test server is bought.
-	Tested bool
+	// Tests is set when a test server is bought.
+	Tests *memory.Backoff
 	// Curing says that the surplus servers leave after a break, and Paid that some wait for their paid hour.
 	Curing, Paid bool
 	// Oversized could be replaced by servers of a smaller choice. Swapped says that a cheaper one is bought, and Downsized that it is smaller.
@@ -226,7 +229,7 @@ func (r *round) tell(d *Disruption, refusal *Refusal) {
 		r.Note(s, "waiting, since "+refusal.Why, refusal.Until)
 	}
 	switch {
-	case refusal.Doubt && d.Cause == Repair:
+	case refusal.Doubt && d.Cause == Repair && !refusal.Expected:
 		r.Flag(status.ProblemRepairPaused, guard.name, s.Name+" is not repaired, since "+refusal.Why+", though "+s.Detail+"; `autoscaled repair "+s.Ref()+"` deletes it")
 	case d.Cause == Drift && refusal.Own && (lasted || !guard.routine && refusal.Limit != status.LimitUnhealthy):
 		r.RollBlocked = cmp.Or(r.RollBlocked, detail)
@@ -245,8 +248,19 @@ func (r *round) tell(d *Disruption, refusal *Refusal) {
 
 // test buys one server that nobody needs, unless another is about to show whether new ones work.
 func (r *round) test() {
-	if !r.Tested && !r.Memory.Tests.Holds(r.Now) && !slices.ContainsFunc(r.Servers, (*state.Server).Untested) {
-		r.Tested = r.gate.supply.Buy(r.Group, r.OnSale(), nil, "it tests whether new servers work again; no server is removed until one does")
+	showing := func(s *state.Server) bool { return s.Untested() || s.OnTrial && s.Works() && !s.Drifted }
+	if r.Tests != nil || r.Memory.Tests.Holds(r.Now) || slices.ContainsFunc(r.Servers, showing) || r.gate.supply.AtLimit(r.Group) {
+		return
+	}
+	// Each choice has its turn: those that were refused last come last.
+	choices := r.OnSale()
+	for _, refused := range slices.Backward(r.Memory.Refusals) {
+		if len(choices) > 1 {
+			choices = slices.DeleteFunc(choices, func(c fleet.Choice) bool { return c == refused.Choice })
+		}
+	}
+	if r.gate.supply.Buy(r.Group, choices, nil, "it tests whether new servers work again; no server is removed until one does") {
+		r.Tests = new(r.Memory.Tests.After(nil, r.Now, firstTestWait, memory.LongestJoinBackoff))
 	}
 }
 

@@ -203,7 +203,7 @@ func (r *round) candidates(servers []*state.Server, byPaidHour bool) []candidate
 	candidates, expenses := make([]candidate, len(servers)), map[fleet.Choice]float64{}
 	ablest := map[fleet.Choice]int{}
 	for _, s := range servers {
-		ablest[s.Choice()] = max(ablest[s.Choice()], r.Abilities(s))
+		ablest[s.Choice()] = max(ablest[s.Choice()], r.abilities(s))
 	}
 	for i, s := range servers {
 		c, m := &candidates[i], s.Memory
@@ -217,7 +217,7 @@ func (r *round) candidates(servers []*state.Server, byPaidHour bool) []candidate
 				c.load += 2 // more than any load: Nomad moves a service's only allocation with a gap
 			}
 		}
-		works := s.Health != state.Sick && !m.Kills && (s.FailsIn == "" || m.Worked > 0) && r.Abilities(s) == ablest[s.Choice()]
+		works := s.Health != state.Sick && !m.Kills && (s.FailsIn == "" || m.Worked > 0) && r.abilities(s) == ablest[s.Choice()]
 		// Sort keys, most significant first; false is removed first. A mark is a removal that was cut short.
 		for _, key := range []bool{!s.Marked(), m.Failing(status.Retire), c.holdsData, works, !r.lately(m.Broke), s.Outdated == "", s.Node.BatchAllocs() > 0} {
 			c.class = 2*c.class + state.Rank(key)
@@ -228,6 +228,20 @@ func (r *round) candidates(servers []*state.Server, byPaidHour bool) []candidate
 	}
 	slices.SortFunc(candidates, r.compare)
 	return candidates
+}
+
+// abilities counts the drivers in use that a server has, and the system jobs that run steadily on it.
+func (r *round) abilities(s *state.Server) (count int) {
+	if s.Node == nil {
+		return 0
+	}
+	for _, driver := range s.Node.Drivers {
+		count += state.Rank(!r.Memory.Drivers[driver].IsZero())
+	}
+	for _, job := range s.Memory.System {
+		count += state.Rank(job.Steady.Equal(r.Now))
+	}
+	return count
 }
 
 func (r *round) compare(a, b candidate) int {

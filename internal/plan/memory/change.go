@@ -17,7 +17,8 @@ const (
 	// LongestChecksOutage is for how long scale-in waits while all members of a balancer fail.
 	LongestChecksOutage = 6 * time.Hour
 	// SwapTrial is for how long the break of a cheaper server counts against further swaps.
-	SwapTrial = 24 * time.Hour
+	SwapTrial    = 24 * time.Hour
+	longestDoubt = 24 * time.Hour
 	// LongestCycle covers a load that comes once a week.
 	LongestCycle = 8 * 24 * time.Hour
 )
@@ -149,20 +150,24 @@ func (g *Group) ResizeFailed(err error, now time.Time) {
 }
 
 // Distrust notes that the next server may be of no use. Unless that happens again, it is forgotten after a day.
-func (g *Group) Distrust(why string, now time.Time) { g.Doubt = Doubt{why, now.Add(24 * time.Hour)} }
+func (g *Group) Distrust(why string, now time.Time) { g.Doubt = Doubt{why, now, now.Add(longestDoubt)} }
 
-// CreateFailed is Distrust for a create, once no other choice is left to try. A limit may be the group's own,
-// which only a scale-in would lift: so one that is known to be does not count, and a stock-out counts only once.
+// CreateFailed is Distrust for a create, once no other choice is left to try. A limit may be the group's own, which only
+// a scale-in would lift: so one that is known to be does not count, and neither a stock-out nor a test makes a doubt last longer.
 func (g *Group) CreateFailed(choice fleet.Choice, err error, now time.Time) {
-	kind := fleet.KindOf(err)
-	if kind == fleet.OverQuota || fleet.IsFull(err) || kind == fleet.OutOfStock && g.Doubt.Why != "" || g.Hashes == nil {
+	kind, last := fleet.KindOf(err), g.Doubt
+	if kind == fleet.OverQuota || fleet.IsFull(err) || g.Hashes == nil {
 		return
 	}
-	refused := func(c fleet.Choice) bool {
-		return slices.ContainsFunc(g.Refusals, func(r Refusal) bool { return r.Choice == c })
+	untried := func(c fleet.Choice) bool {
+		return !slices.ContainsFunc(g.Refusals, func(r Refusal) bool { return r.Choice == c })
 	}
-	if !refused(choice) || !slices.ContainsFunc(slices.Collect(maps.Keys(g.Hashes.Labels)), func(c fleet.Choice) bool { return !refused(c) }) {
-		g.Distrust("a create has failed ("+err.Error()+")", now)
+	if !untried(choice) && slices.ContainsFunc(slices.Collect(maps.Keys(g.Hashes.Labels)), untried) {
+		return
+	}
+	g.Distrust("a create has failed ("+err.Error()+")", now)
+	if (kind == fleet.OutOfStock || g.Tests.Holds(now)) && now.Sub(last.At) < longestDoubt {
+		g.Doubt.Until = last.Until
 	}
 }
 
@@ -219,8 +224,8 @@ func (g *Group) Alarms(now time.Time) (label string) {
 		label += ".dies"
 	case g.RollStopped != "":
 		label += ".roll"
-	case now.Before(g.Doubt.Until):
-		label += ".test"
+	case now.Before(g.Doubt.Until) && !g.JoinsFailing() && (g.Outage.IsZero() || g.ChecksFailing.IsZero()):
+		label += ".doubt-" + fleet.Stamp(g.Doubt.Until.Add(-longestDoubt).Truncate(10*time.Minute))
 	}
 	if g.JoinsFailing() {
 		label += ".joins"
@@ -245,8 +250,8 @@ func (g *Group) RestoreAlarms(label string, now time.Time) {
 			g.Spec = value
 		case "dies":
 			g.Crashing, g.Wary = Crash{At: now}, now.Add(LongestCycle)
-		case "test":
-			g.Distrust("a create or a new server failed before this daemon started", now)
+		case "doubt":
+			g.Distrust("a create or a new server failed before this daemon started", fleet.StampTime(value))
 		case "roll":
 			g.RollStopped = "a replacement failed before this daemon started"
 		case "joins":

@@ -204,9 +204,10 @@ type FailedJoin struct {
 	At time.Time `json:"at"`
 }
 
-// Doubt is why the next server may be of no use, as a clause.
+// Doubt is why the next server may be of no use, as a clause. At is when that last happened.
 type Doubt struct {
 	Why   string    `json:"why"`
+	At    time.Time `json:"at"`
 	Until time.Time `json:"until"`
 }
 

@@ -60,8 +60,8 @@ type Server struct {
 	Left []Left `json:"left,omitempty"`
 	// Kills says that its settings have been blamed for the allocations that crashed on it.
 	Kills bool `json:"kills,omitempty"`
-	// Lesser says that it ended its trial with fewer drivers or system jobs than older servers have.
-	Lesser bool `json:"lesser,omitempty"`
+	// Drifted is when its settings were last not the present ones.
+	Drifted time.Time `json:"drifted,omitzero"`
 	// System is what this process has seen of the system jobs on its node.
 	System []SystemJob `json:"-"`
 	// Answered is when a balancer last called it healthy.

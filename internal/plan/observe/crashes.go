@@ -35,10 +35,12 @@ func watchCrashes(g *state.Group, stopped map[*state.Server][]*fleet.Alloc) {
 	blame(g, slices.DeleteFunc(slices.Clone(m.Crashes), func(c memory.Crash) bool { return !c.Suspect || excused(m, c) }))
 }
 
-// blame takes one crash for a reason to be wary, and two for the fault of the new servers, unless the job then crashes on the old ones too.
+// blame takes one crash for a reason to be wary, and three, or two of one job, for the fault of the new servers,
+// unless the job then crashes on the old ones too.
 func blame(g *state.Group, suspicious []memory.Crash) {
 	m := g.Memory
-	if len(suspicious) > 1 && m.Crashing.At.IsZero() {
+	enough := len(suspicious) > 2 || len(suspicious) == 2 && suspicious[0].Key == suspicious[1].Key
+	if enough && m.Crashing.At.IsZero() {
 		m.Crashing = suspicious[len(suspicious)-1]
 	}
 	if excused(m, m.Crashing) || len(suspicious) == 0 && g.Now.Sub(m.Crashing.At) >= unstableFor {

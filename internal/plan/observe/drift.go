@@ -73,7 +73,8 @@ func forget(g *state.Group, clearFailures func(now time.Time)) {
 	doubt := g.Memory.Doubt
 	clearFailures(g.Now)
 	if slices.ContainsFunc(g.Servers, func(s *state.Server) bool {
-		return s.Memory != nil && s.Memory.WasProven && !s.Memory.Kills && s.Labels[fleet.LabelSpec] != "" && changedSettings(g, s) == nil
+		m := s.Memory
+		return m != nil && m.WasProven && !m.Kills && g.Now.Sub(m.Drifted) < state.ListingLag && changedSettings(g, s) == nil
 	}) {
 		g.Memory.Doubt = doubt
 	}
@@ -124,6 +125,9 @@ func findOutdated(g *state.Group) (began time.Time, due int) {
 		}
 		changed, since := changedSettings(g, s), g.Now
 		s.Drifted, s.Duplicate = len(changed) > 0, duplicate(s)
+		if s.Drifted {
+			s.Memory.Drifted = g.Now
+		}
 		switch {
 		case s.Labels[fleet.LabelReplace] != "":
 			s.Outdated, since = "an operator asked for its replacement", fleet.StampTime(s.Labels[fleet.LabelReplace])
@@ -190,9 +194,6 @@ func observeRoll(g *state.Group, began time.Time, due int) {
 		}
 		return
 	}
-	if g.Memory.CrashesStand(g.Now) && slices.ContainsFunc(g.Servers, func(s *state.Server) bool { return s.Outdated != "" && !s.Swapping }) {
-		g.Memory.RollStopped = cmp.Or(g.Memory.RollStopped, g.Memory.CrashesOfNew())
-	}
 	replacements := slices.DeleteFunc(slices.Clone(g.Servers), func(s *state.Server) bool {
 		return s.Labels[fleet.LabelReplaces] == "" || s.Outdated != "" || s.Drifted || s.Phase.Departing() || s.Created.Add(g.Trial+g.JoinTimeout).Before(began)
 	})
@@ -209,6 +210,9 @@ func observeRoll(g *state.Group, began time.Time, due int) {
 		s.Proven = s.Proven || vouched && s.Works() && s.Memory.Broke.IsZero()
 		if s.Replaces == nil && !s.Cheaper() && s.Memory.Failure != memory.CreateFailed && (s.Health == state.Broken || s.Faulty()) {
 			g.Halted = s.Name
+		}
+		if s.Memory.Kills && !s.Cheaper() && g.Memory.CrashesStand(g.Now) {
+			g.Memory.RollStopped = cmp.Or(g.Memory.RollStopped, g.Memory.CrashesOfNew())
 		}
 	}
 }

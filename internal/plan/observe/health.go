@@ -151,7 +151,7 @@ func judgeNew(g *state.Group, s *state.Server) {
 	}
 }
 
-// pass ends the count of failed joins and, unless the server can do less than those of the settings before, the doubt about new ones.
+// pass ends the count of failed joins, and shows a catalog wrong that calls the server sold out.
 func pass(g *state.Group, s *state.Server) {
 	m := g.Memory
 	s.Memory.Passed = true
@@ -159,14 +159,6 @@ func pass(g *state.Group, s *state.Server) {
 	m.FailedJoins = slices.DeleteFunc(m.FailedJoins, func(f memory.FailedJoin) bool { return f.Choice == s.Memory.New })
 	if g.Account.Catalog.Offers[s.Choice()].Scarce {
 		m.InStock = g.Now
-	}
-	s.Memory.Lesser = slices.ContainsFunc(g.Servers, func(old *state.Server) bool {
-		return old.Drifted && old.Choice() == s.Choice() && g.Abilities(old) > g.Abilities(s)
-	})
-	if s.Memory.Lesser {
-		m.Distrust("the new server "+s.Name+" lacks a driver or a system job of the older ones", g.Now)
-	} else {
-		m.Doubt, m.Tests = memory.Doubt{}, memory.Backoff{}
 	}
 }
 

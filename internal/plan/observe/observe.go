@@ -70,6 +70,7 @@ func observeGroup(g *state.Group, last memory.Read) {
 	learnTemplates(g)
 	watchCrashes(g, stopped)
 	observeHealth(g)
+	watchDoubt(g)
 	watchSwaps(g)
 	observeRoll(g, rollBegan, due)
 

@@ -160,12 +160,12 @@ func (b *buyer) soldOut() string {
 	return text.List(names, 2) + " are"
 }
 
-// AtLimit reports whether max, a cap or the quota leaves no room for another server.
+// AtLimit reports whether max, a ceiling, a cap or the quota leaves no room for another server.
 func (p *Provisioner) AtLimit(g *state.Group) bool {
-	return len(g.Servers) >= g.Max || p.accountFull(g)
+	return len(g.Servers) >= g.Max || ceilingAt(g, g.Size) != "" || p.accountFull(g)
 }
 
-// Capped reports whether they leave room for a replacement only in place of its old server.
+// Capped reports whether max, a cap or the quota leaves room for a replacement only in place of its old server.
 func (p *Provisioner) Capped(g *state.Group) bool {
 	return !p.capsOf(g).exceeded() && (len(g.Servers) >= g.Max+g.Replace.Surge || p.accountFull(g))
 }

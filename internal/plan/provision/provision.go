@@ -72,10 +72,8 @@ func (p *Provisioner) Room(g *state.Group, missing int, choice fleet.Choice) int
 // Held implements jobs.Supply.
 func (p *Provisioner) Held(g *state.Group, choice fleet.Choice, more, moreInAccount int) string {
 	m, size := g.Memory, g.Size+more
-	for _, rule := range g.Policies {
-		if allowed := m.Policy.Policies[rule.Name].Ceiling; rule.Kind == config.Ceiling && g.Pin == nil && (allowed == nil || size >= *allowed) {
-			return "is limited by ceiling policy " + rule.Name
-		}
+	if policy := ceilingAt(g, size); policy != "" {
+		return "is limited by ceiling policy " + policy
 	}
 	switch refused := refusal(g, choice, refusalLasts); {
 	case g.Pause != nil:
@@ -104,6 +102,16 @@ func (p *Provisioner) Held(g *state.Group, choice fleet.Choice, more, moreInAcco
 	p.buyers[g].coolDown(&paced)
 	if paced.count <= more {
 		return "must wait (" + paced.tightest.Detail + ")"
+	}
+	return ""
+}
+
+// ceilingAt names a policy that lets a group of that size have no further server.
+func ceilingAt(g *state.Group, size int) string {
+	for _, rule := range g.Policies {
+		if allowed := g.Memory.Policy.Policies[rule.Name].Ceiling; rule.Kind == config.Ceiling && g.Pin == nil && (allowed == nil || size >= *allowed) {
+			return rule.Name
+		}
 	}
 	return ""
 }

@@ -96,20 +96,6 @@ func (g *Group) datacenterIn(location string) string {
 // SettledAt is when a serving node has had time to start its drivers, plugins and system jobs.
 func (g *Group) SettledAt(s *Server) time.Time { return s.Memory.Since.Add(max(g.Warmup, time.Minute)) }
 
-// Abilities counts the drivers in use that a server has, and the system jobs that run steadily on it.
-func (g *Group) Abilities(s *Server) (count int) {
-	if s.Node == nil {
-		return 0
-	}
-	for _, driver := range s.Node.Drivers {
-		count += Rank(!g.Memory.Drivers[driver].IsZero())
-	}
-	for _, job := range s.Memory.System {
-		count += Rank(job.Steady.Equal(g.Now))
-	}
-	return count
-}
-
 // Moved reports whether a server dates from before the group was moved to another pool, class, datacenter or meta.
 // Without a change of settings it is the configuration that is mistaken, and new nodes will be like this one.
 func (g *Group) Moved(s *Server) bool {

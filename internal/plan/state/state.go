@@ -142,6 +142,8 @@ type Server struct {
 	Bystander bool
 	// Suspect says that its settings may differ from those of the group's oldest server, and so be why allocations crash.
 	Suspect bool
+	// Lesser says that it is young, and lacks a task driver that jobs use and half of its group has.
+	Lesser bool
 	// Lost says that it counts towards an outage.
 	Lost bool
 	// Inside is a balancer that it must still leave, or that has not confirmed that it has.
