@@ -209,7 +209,7 @@ func (k *checker) checkDelete(m *Machine, group *config.Group) {
 }
 
 func (k *checker) checkRepair(m *Machine, group *config.Group, broken time.Time) {
-	if waited := k.world.now.Sub(broken); group.RepairAfter == 0 || waited < group.RepairAfter {
+	if waited := k.world.now.Sub(broken); (group.RepairAfter == 0 || waited < group.RepairAfter) && !k.about(m).givenUp {
 		k.fail(noWorkLost, "%s was deleted after being broken for %s, with a repair_after of %s", m.Name, waited, group.RepairAfter)
 	}
 }

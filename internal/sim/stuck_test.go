@@ -314,3 +314,17 @@ func TestARollGoesOnPastAPairOfWhichBothAreProtected(t *testing.T) {
 	s.wantNumber("servers of the old image", s.withImage("old"), 1)
 	s.wantServers(3)
 }
+
+func TestAServerThatBreaksWhileItLeavesIsAProblemWithRepairOff(t *testing.T) {
+	s := given(t, web("repair_after = '0s'", oldestFirst))
+	m := s.servers(3)[0]
+	s.place(m, Job{Name: "export", Type: fleet.Batch, CPU: 100, Runtime: time.Hour})
+	s.run(time.Minute)
+	s.command(status.Command{Kind: status.Remove, Target: m.Name})
+	s.run(time.Minute)
+	silence(m)
+	s.run(15 * time.Minute)
+	s.wantProblem(status.ProblemRepairPaused, m.Name, "broke while it was leaving")
+	s.followAdvice(status.Repair, m.Name)
+	s.within(time.Minute, "it is deleted", gone(m))
+}

@@ -130,6 +130,7 @@ func (r *round) replace() {
 			r.goAhead(old)
 			return
 		}
+		r.replacing = true
 	}
 }
 

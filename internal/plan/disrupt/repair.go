@@ -29,7 +29,10 @@ func (r *round) repair() {
 		case m.Failure == memory.CreateFailed || m.Condemned || m.Failure == memory.Ineligible:
 		case m.Failure == memory.Late && s.NeverJoined():
 		case m.Failure == memory.Late && r.RepairAfter == 0:
-			r.Flag(status.ProblemRepairPaused, "no node", s.Name+` has not joined, and is kept since repair_after is "0s"; `+"`autoscaled repair "+s.Ref()+"` deletes it")
+			r.flagKept(s, "no node", "has not joined")
+			continue
+		case s.Marked() && r.RepairAfter == 0 && m.Waited >= r.JoinTimeout:
+			r.flagKept(s, "leaving", "broke while it was leaving")
 			continue
 		// One that we did not see arrive may have joined long ago, and lost its node since.
 		case r.RepairAfter == 0 || m.Waited < r.RepairAfter || m.Failure == memory.Late && m.Waited < r.JoinTimeout+r.RepairAfter:
@@ -39,6 +42,11 @@ func (r *round) repair() {
 		}
 		r.start(r.propose(Repair, nextStep(r.Group, s), s, reason))
 	}
+}
+
+// flagKept is for a broken server that nobody has put aside on purpose, and that would be billed for ever.
+func (r *round) flagKept(s *state.Server, subject, how string) {
+	r.Flag(status.ProblemRepairPaused, subject, s.Name+" "+how+`, and is kept since repair_after is "0s"; `+"`autoscaled repair "+s.Ref()+"` deletes it")
 }
 
 // asked proposes the server of an operator's remove, and reports whether it goes. A refusal is for the operator alone.

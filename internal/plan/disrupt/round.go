@@ -64,6 +64,8 @@ type round struct {
 	// patience is for how long something may stand in the way before that is a problem.
 	patience time.Duration
 	shapes   map[fleet.Choice]*fit.Shape
+	// wantsTest says that a guard waits for a new server, and replacing that a roll has just bought one.
+	wantsTest, replacing bool
 }
 
 // Continue runs the guards on the group's removals under way. Call it for every group before Start.
@@ -183,6 +185,9 @@ func (gate *Gate) Start(g *state.Group, target *demand.Target, added int) Outcom
 	}
 	r.replace()
 	r.cheapen()
+	if r.wantsTest && !r.replacing {
+		r.test()
+	}
 	return r.Outcome
 }
 
@@ -241,15 +246,13 @@ func (r *round) tell(d *Disruption, refusal *Refusal) {
 		r.told = append(r.told, guard)
 		r.Block(refusal.Limit, detail, refusal.Until)
 	}
-	if refusal.Test && r.Pause == nil {
-		r.test()
-	}
+	r.wantsTest = r.wantsTest || refusal.Test && r.Pause == nil
 }
 
 // test buys one server that nobody needs, unless another is about to show whether new ones work.
 func (r *round) test() {
 	showing := func(s *state.Server) bool { return s.Untested() || s.OnTrial && s.Works() && !s.Drifted }
-	if r.Tests != nil || r.Memory.Tests.Holds(r.Now) || slices.ContainsFunc(r.Servers, showing) || r.gate.supply.AtLimit(r.Group) {
+	if r.Memory.Tests.Holds(r.Now) || slices.ContainsFunc(r.Servers, showing) || r.gate.supply.AtLimit(r.Group) {
 		return
 	}
 	// Each choice has its turn: those that were refused last come last.
