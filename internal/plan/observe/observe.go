@@ -56,15 +56,19 @@ func observeGroup(g *state.Group, last memory.Read) {
 		followResize(g)
 	}
 	findBalancers(g)
-	stopped := stoppedSince(g, last.Cluster)
+	maps.DeleteFunc(g.Memory.Drivers, func(_ string, used time.Time) bool { return g.Now.Sub(used) > memory.LongestCycle })
+	var stopped map[*state.Server][]*fleet.Alloc
 	for _, s := range g.Servers {
+		if allocs := stoppedSince(g, s.Node, last.Cluster); allocs != nil {
+			memory.Put(&stopped, s, allocs)
+		}
+		watchDrivers(g, s)
 		watchServices(g, s, stopped[s], last)
 		watchSystemJobs(g, s)
 		watchProtection(g, s)
 		observeServer(g, s)
 	}
 	watchVolumes(g)
-	watchDrivers(g)
 	addPendingCreates(g)
 	rollBegan, due := findOutdated(g)
 	learnTemplates(g)

@@ -1,7 +1,6 @@
 package observe
 
 import (
-	"maps"
 	"slices"
 	"time"
 
@@ -20,37 +19,32 @@ func countServices(st *state.State, last memory.Read) {
 	st.Jobs = st.Memory.Read.Census
 }
 
-// stoppedSince returns the allocations that ran on each server at the last read, and no longer do.
-func stoppedSince(g *state.Group, last *fleet.Nomad) (stopped map[*state.Server][]*fleet.Alloc) {
-	if last == nil || last == g.State.Nomad.Cluster {
+// stoppedSince returns the allocations that ran on the node at the last read, and no longer do.
+func stoppedSince(g *state.Group, node *fleet.Node, last *fleet.Nomad) (stopped []*fleet.Alloc) {
+	if node == nil || last == nil || last == g.State.Nomad.Cluster {
 		return nil
 	}
-	for _, s := range g.Servers {
-		if s.Node == nil {
-			continue
-		}
-		i, found := slices.BinarySearchFunc(last.Nodes, s.Node, fleet.ByID)
-		if !found {
-			continue
-		}
-		for alloc := range last.Nodes[i].Allocations() {
-			if alloc.Runs() && !s.Node.StillRuns(alloc.ID) {
-				memory.Put(&stopped, s, append(stopped[s], alloc))
-			}
+	i, found := slices.BinarySearchFunc(last.Nodes, node, fleet.ByID)
+	if !found || last.Nodes[i] == node {
+		return nil
+	}
+	for alloc := range last.Nodes[i].Allocations() {
+		if alloc.Runs() && !node.StillRuns(alloc.ID) {
+			stopped = append(stopped, alloc)
 		}
 	}
 	return stopped
 }
 
-// watchDrivers notes the task drivers that the group's allocations use. Batch work may need one only once a week.
-func watchDrivers(g *state.Group) {
-	m := g.Memory
-	maps.DeleteFunc(m.Drivers, func(_ string, used time.Time) bool { return g.Now.Sub(used) > memory.LongestCycle })
-	for _, s := range g.Servers {
-		for alloc := range s.Node.Allocations() {
-			for _, driver := range alloc.TaskGroup.Drivers {
-				memory.Put(&m.Drivers, driver, g.Now)
+// watchDrivers notes the task drivers that the server's allocations use.
+func watchDrivers(g *state.Group, s *state.Server) {
+	var noted []string
+	for alloc := range s.Node.Allocations() {
+		if drivers := alloc.TaskGroup.Drivers; !slices.Equal(drivers, noted) {
+			for _, driver := range drivers {
+				memory.Put(&g.Memory.Drivers, driver, g.Now)
 			}
+			noted = drivers
 		}
 	}
 }
