@@ -229,7 +229,7 @@ func TestCrashesOnAServerOfAPeakStopNoLaterRoll(t *testing.T) {
 	peak := s.proven(3)[2]
 	for _, job := range []string{"a", "b", "c"} {
 		s.place(peak, Job{Name: job, CPU: 100})
-		s.run(time.Minute)
+		s.run(2 * time.Minute)
 		s.restartTask(job, peak, 17*time.Second)
 	}
 	s.run(time.Hour)
@@ -238,4 +238,33 @@ func TestCrashesOnAServerOfAPeakStopNoLaterRoll(t *testing.T) {
 	s.wantNumber("old servers, while the crashes count", kept(old), 2)
 	s.run(14 * time.Hour)
 	s.wantNumber("old servers", kept(old), 0)
+}
+
+func TestARollThatCrashesHaveStoppedStaysStoppedUnderANewLeader(t *testing.T) {
+	s, good := givenCrashingImage(t, nil, onChange)
+	s.config.Interval = 30 * time.Second
+	s.run(2 * time.Hour)
+	left := kept(good)
+	s.failOver()
+	s.run(26 * time.Hour)
+	s.wantNumber("good servers", kept(good), left)
+	s.wantProblem(status.ProblemRollStopped)
+}
+
+func TestOneRestartOfDockerOnANewServerHoldsNoScaleIn(t *testing.T) {
+	s := given(t, web())
+	s.proven(5)
+	s.run(2 * time.Hour)
+	peak, jobs := s.proven(6)[5], []string{"a", "b", "c"}
+	for _, job := range jobs {
+		s.place(peak, Job{Name: job, CPU: 100})
+	}
+	s.run(time.Minute)
+	for _, job := range jobs {
+		s.restartTask(job, peak, 17*time.Second)
+	}
+	s.run(5 * time.Minute)
+	s.load(2)
+	s.run(30 * time.Minute)
+	s.wantServers(2)
 }

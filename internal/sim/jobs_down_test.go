@@ -65,7 +65,7 @@ func TestTheLossOfAllAllocationsIsAnOutageForTheirJob(t *testing.T) {
 			if c.during != nil {
 				c.during(s, &load)
 			}
-			s.run(3 * time.Minute)
+			s.run(4 * time.Minute)
 			s.keepsServing(12)
 		})
 	}
@@ -134,4 +134,36 @@ func TestAJobThatIsDownAndWantsNoAllocationIsAProblem(t *testing.T) {
 			s.wantProblem(kind, "job app")
 		})
 	}
+}
+
+func TestAReleaseOrAnOperatorsDrainIsNoOutage(t *testing.T) {
+	for name, move := range map[string]func(*scenario){
+		"a release": func(s *scenario) { s.Nomad.Deploy("app", false) },
+		"a drain":   func(s *scenario) { s.drain(s.Nomad.job("app").allocs[0].node.Machine, time.Minute) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := givenJob(t, 12, usualBlock)
+			s.run(10 * time.Minute)
+			s.need(1)
+			s.run(3 * time.Minute)
+			move(s)
+			s.run(10 * time.Minute)
+			s.wantScaled(1)
+		})
+	}
+}
+
+// A deployment in which nothing starts would time out, and only the daemon could then have the crashes replaced.
+func TestNoScaleInIsTakenBackWhileNothingCanStart(t *testing.T) {
+	s := givenJob(t, 12, usualBlock)
+	s.run(10 * time.Minute)
+	s.Readings["busy"] = func(time.Time) (float64, error) { return s.cpu(8), nil }
+	s.run(2 * time.Minute)
+	s.Nomad.job("app").Crashes = true
+	s.crashAll("app")
+	s.run(15 * time.Minute)
+	s.wantScaled(8)
+	s.Nomad.job("app").Crashes = false
+	s.runner.Kill()
+	s.within(time.Hour, "Nomad has brought it back", s.serving(8))
 }

@@ -268,3 +268,27 @@ func TestAnOffsetOfAWeekDoesNotLengthenTheWaitAfterAnOutage(t *testing.T) {
 	s.need(2)
 	s.within(6*time.Minute, "it has shrunk", s.counts(2))
 }
+
+func TestAQueryThatFailsForLongIsNoSurplus(t *testing.T) {
+	s := givenJob(t, 12, usualBlock)
+	s.run(10 * time.Minute)
+	s.Nomad.Deploy("app", false)
+	s.need(4)
+	s.run(30 * time.Second)
+	s.noReading("busy", errUnavailable)
+	s.run(70 * time.Minute)
+	s.want(len(s.job().Problems) == 0, "the job has no problem")
+}
+
+func TestOutagesThatALongWindowKeepsInViewAreAProblem(t *testing.T) {
+	s := givenJob(t, 12, scalingBlock(1, 20, check("low", "busy", "threshold", `"upper_bound": 30, "delta": -1`, `"query_window": "90m"`), `"evaluation_interval": "5m"`))
+	s.need(2)
+	s.run(0)
+	for range 3 {
+		s.always(Fate{Err: errDown}, OpNomad, OpScale)
+		s.run(90 * time.Second)
+		s.fate = nil
+		s.run(80 * time.Minute)
+	}
+	s.wantProblem(status.ProblemRemovalBlocked, "job app", "outage")
+}

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -100,4 +101,14 @@ func TestASystemJobThatIsPendingEverywhereBlocksNothing(t *testing.T) {
 			s.shrinksOrRolls(what, old)
 		})
 	}
+}
+
+func TestARegistryOutageOnlyDelaysARollOfUnchangedSettings(t *testing.T) {
+	s := given(t, web("replace.max_age = '8h'"))
+	old := s.servers(3)
+	s.Nomad.Submit(Job{Name: "logs", Type: fleet.System, CPU: 100})
+	back := s.now.Add(3*time.Hour + 40*time.Minute)
+	s.spoilTask("logs", false, func(m *Machine) bool { return !slices.Contains(old, m) && m.Created.Before(back) })
+	s.run(7 * time.Hour)
+	s.wantNumber("old servers", kept(old), 0)
 }

@@ -182,3 +182,49 @@ func TestASystemJobThatOnlyOldServersRunNeedsNoTestServer(t *testing.T) {
 	s.wantServers(2)
 	s.wantNumber("servers bought", len(s.bought()), 7)
 }
+
+func TestADriverThatComesUpLateNeedsNoTestServer(t *testing.T) {
+	s := given(t, web())
+	s.proven(5)
+	s.Nomad.Submit(Job{Name: "shop", Count: 2, CPU: 100, Driver: "docker"})
+	s.cloud.OnCreate = func(m *Machine) {
+		m.NoDocker = true
+		s.After(4*time.Minute, func() { setDocker(s, m, true) })
+	}
+	s.proven(6)
+	s.load(2)
+	s.run(30 * time.Minute)
+	s.wantServers(2)
+	s.wantNumber("servers bought", len(s.bought()), 6)
+}
+
+// Nomad has no allocation of the checked service to spare, so the test server never passes its balancer's checks.
+func TestATestServerNeedNotRunWhatItsBalancerChecks(t *testing.T) {
+	s := given(t, web(balanced), managed)
+	s.cloud.Balancers["front"].Service = "shop"
+	s.servers(4)
+	s.Nomad.Submit(Job{Name: "shop", Count: 2, CPU: 100, Port: 80})
+	s.run(time.Hour)
+	s.sellOut()
+	s.load(5)
+	s.run(5 * time.Minute)
+	s.load(2)
+	clear(s.cloud.SoldOut)
+	s.run(3 * time.Hour)
+	s.wantServers(2)
+	s.wantAtMost("test servers", len(s.bought()), 1)
+}
+
+func TestFailedJoinsAreTestedEvenAtACeiling(t *testing.T) {
+	s := given(t, web(byLoad, "policy.db = { kind = 'ceiling', query = 'db' }"))
+	s.reads("db", 10)
+	s.proven(6)
+	s.cloud.OnCreate = func(m *Machine) { m.NeverJoins = true }
+	s.load(9)
+	s.run(30 * time.Minute)
+	s.reads("db", 6)
+	s.load(2)
+	s.cloud.OnCreate = nil
+	s.run(3 * time.Hour)
+	s.wantServers(2)
+}

@@ -45,7 +45,7 @@ func (r *round) relieve() {
 		case d.swapFailed() && !r.gate.booked[old]:
 			undo("a cheaper server has failed, and " + old.Name + " stays")
 		case !refusal.Own || !r.lasts(blockedKey(d, refusal)):
-		case !next.Cheaper() && next.Node != nil && refusal.Blame == next.Node.ID && r.replacesFew(next, refusal.guard):
+		case old.Drifted && !next.Cheaper() && next.Node != nil && refusal.Blame == next.Node.ID && r.replacesFew(next, refusal.guard):
 			r.RollStopped = old.Name + " cannot go: " + refusal.Why
 		default:
 			r.PassedOver = append(r.PassedOver, old)

@@ -195,7 +195,7 @@ func newServersFail(d *Disruption) *Refusal {
 		return &Refusal{Limit: status.LimitRollStopped, Why: "the earlier replacement " + d.Halted + " no longer works" + noneInItsPlace}
 	case m.JoinsFailing():
 		return &Refusal{Limit: status.LimitJoinFailures, Why: "new servers are failing" + noneInItsPlace, Test: true}
-	case m.CrashesOfNew() != "" && !d.Remove.Suspect:
+	case m.CrashesOfNew() != "" && !d.Remove.Suspect && d.Cause != Repair:
 		return &Refusal{Limit: status.LimitUnhealthy, Why: m.CrashesOfNew(), Doubt: true, Retry: true}
 	}
 	return nil

@@ -252,7 +252,7 @@ func (r *round) tell(d *Disruption, refusal *Refusal) {
 // test buys one server that nobody needs, unless another is about to show whether new ones work.
 func (r *round) test() {
 	showing := func(s *state.Server) bool { return s.Untested() || s.OnTrial && s.Works() && !s.Drifted }
-	if r.Memory.Tests.Holds(r.Now) || slices.ContainsFunc(r.Servers, showing) || r.gate.supply.AtLimit(r.Group) {
+	if r.Memory.Tests.Holds(r.Now) || slices.ContainsFunc(r.Servers, showing) || r.gate.supply.AtLimit(r.Group) && !r.Memory.JoinsFailing() {
 		return
 	}
 	// Each choice has its turn: those that were refused last come last.

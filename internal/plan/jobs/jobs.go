@@ -76,11 +76,10 @@ func Decide(st *state.State, last *memory.Memory, supply Supply) (out Outcome) {
 	st.Memory.Outages = watchOutages(st, last.Outages)
 	out.Jobs = find(st, last.Jobs)
 	scaled := slices.DeleteFunc(slices.Clone(out.Jobs), func(j *Job) bool { return j.Ignored != "" || j.Unread != "" })
-	readings, p := newReader(st, scaled), &pass{State: st, room: room{State: st, supply: supply}}
 	for _, j := range scaled {
 		j.watch()
-		p.watchDown(j)
 	}
+	readings, p := newReader(st, scaled), &pass{State: st, room: room{State: st, supply: supply}}
 	for _, j := range scaled {
 		j.want(readings)
 	}

@@ -83,17 +83,12 @@ func drainHasAServiceDown(st *state.State) bool {
 	return false
 }
 
-// watchDown notes the loss of all ready allocations, unless a drain has moved them.
-func (p *pass) watchDown(j *Job) {
-	m := j.Memory
-	if j.Ready > 0 || j.Count == 0 {
-		return
-	}
-	if p.leaving(j.Key) != "" && j.Pending == 0 {
-		m.Watch.Most = 0
-	}
-	if m.Watch.Most > 0 || j.crashed() > 0 || p.Now.Sub(m.Down.To) < shortestCalm {
-		m.Down = extended(m.Down, p.Now, p.Now)
+// watchDown notes the loss of all ready allocations. Those that a drain or a release moves are neither crashed nor pending.
+func (j *Job) watchDown() {
+	m, now := j.Memory, j.st.Now
+	lost := j.crashed() > 0 || j.Pending > 0 && m.Watch.Most > 0
+	if j.Ready == 0 && j.Count > 0 && (lost || now.Sub(m.Down.To) < shortestCalm) {
+		m.Down = extended(m.Down, now, now)
 	}
 }
 
@@ -128,13 +123,11 @@ func noOutage(p *pass, j *Job) {
 	}
 }
 
-// longestWindow is how far back a block's checks count samples.
+// longestWindow is the longest period in which a block's checks count samples.
 func (j *Job) longestWindow() (window time.Duration) {
 	if j.Rules != nil {
 		for _, c := range j.Rules.Checks {
-			if c.Window > 0 {
-				window = max(window, c.Window+c.Offset)
-			}
+			window = max(window, c.Window)
 		}
 	}
 	return window
@@ -143,7 +136,8 @@ func (j *Job) longestWindow() (window time.Duration) {
 // beforeOutage returns how many allocations were ready before the scale-ins that an outage may have caused while it was
 // still unseen; zero with none. Only a block makes those, since it has no hold.
 func (j *Job) beforeOutage() (count int) {
-	if j.Rules == nil {
+	// A deployment in which nothing can start would time out, and one in a crash loop is ready for a moment each time.
+	if j.Rules == nil || j.Ready == 0 || j.st.Now.Sub(j.Memory.Watch.Crashed) < time.Minute {
 		return 0
 	}
 	for _, seen := range j.outages() {

@@ -1,7 +1,6 @@
 package jobs
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -87,20 +86,16 @@ func (j *Job) whyShort() string {
 // watchSurplus reports whether a scale-in has been refused for too long, by something that may never end by itself.
 func (j *Job) watchSurplus() bool {
 	m := j.Memory
-	// A single outage and a failed release are problems of their own.
-	last := j.st.Memory.Outages.Last
-	single := last.Rest == 0 && j.st.Now.Sub(last.To) < aftermath+min(j.longestWindow(), 3*time.Hour)
-	explained := j.limitedBy(status.LimitCooldown) || j.limitedBy(status.LimitFailedRelease) || single
 	switch {
-	case j.Unread != "":
-	case j.To < j.Count || j.Pause != nil || j.Pin != nil || j.Dry || explained:
-		m.Surplus = time.Time{}
+	case j.Unread != "" || j.st.Memory.Outages.Last.To.Equal(j.st.Now): // an outage is a problem of its own, and so is a failed release
+	case j.To < j.Count || j.Pause != nil || j.Pin != nil || j.Dry || j.limitedBy(status.LimitCooldown) || j.limitedBy(status.LimitFailedRelease):
+		m.Surplus = 0
 	case max(j.Wanted, j.floor) < j.Count:
-		m.Surplus = cmp.Or(m.Surplus, j.st.Now)
+		m.Surplus += j.st.Elapsed
 	case j.Wanted > j.Count || !j.limitedBy(status.LimitNoReading):
-		m.Surplus = time.Time{}
+		m.Surplus = 0
 	}
-	return !m.Surplus.IsZero() && j.st.Now.Sub(m.Surplus) >= time.Hour
+	return m.Surplus >= time.Hour+j.longestWindow()
 }
 
 func (j *Job) whySurplus() string {

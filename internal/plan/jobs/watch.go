@@ -23,6 +23,7 @@ const (
 func (j *Job) watch() {
 	m, now := j.Memory, j.st.Now
 	j.countReady()
+	j.watchDown()
 	if j.crashed() > 0 {
 		m.Watch.Crashed = now
 	}

@@ -217,39 +217,43 @@ func (g *Group) Repair(now time.Time) {
 }
 
 // Alarms returns the value of fleet.LabelAlarms, such as "spec-nvz4cnuaqu.roll.outage-1798273104"; empty with no alarm.
-func (g *Group) Alarms(now time.Time) (label string) {
-	// A label has room for only the gravest of these.
-	switch {
-	case !g.Crashing.At.IsZero():
-		label += ".dies"
-	case g.RollStopped != "":
-		label += ".roll"
-	case now.Before(g.Doubt.Until) && !g.JoinsFailing() && (g.Outage.IsZero() || g.ChecksFailing.IsZero()):
-		label += ".doubt-" + fleet.Stamp(g.Doubt.Until.Add(-longestDoubt).Truncate(10*time.Minute))
+func (g *Group) Alarms(now time.Time) string {
+	const longestLabel = 63
+	spec := "spec-" + g.Spec
+	label := spec
+	add := func(raised bool, alarm string) {
+		if raised && len(label)+len(alarm) <= longestLabel {
+			label += alarm
+		}
 	}
-	if g.JoinsFailing() {
-		label += ".joins"
+	addSince := func(since time.Time, alarm string) {
+		if !since.IsZero() {
+			add(true, alarm+fleet.Stamp(since))
+		}
 	}
-	if !g.Outage.IsZero() {
-		label += ".outage-" + fleet.Stamp(g.Outage)
+	// The gravest come first, and always fit.
+	add(g.RollStopped != "", ".roll")
+	add(g.JoinsFailing(), ".joins")
+	addSince(g.Outage, ".outage-")
+	addSince(g.ChecksFailing, ".checks-")
+	addSince(g.Crashing.At, ".crashes-")
+	if now.Before(g.Doubt.Until) {
+		addSince(g.Doubt.Until.Add(-longestDoubt).Truncate(10*time.Minute), ".doubt-") // or each failure would be written
 	}
-	if !g.ChecksFailing.IsZero() {
-		label += ".checks-" + fleet.Stamp(g.ChecksFailing)
-	}
-	if label == "" {
+	if label == spec {
 		return ""
 	}
-	return "spec-" + g.Spec + label
+	return label
 }
 
 // RestoreAlarms is the reverse of Alarms, for a memory that has been lost.
-func (g *Group) RestoreAlarms(label string, now time.Time) {
+func (g *Group) RestoreAlarms(label string) {
 	for alarm := range strings.SplitSeq(label, ".") {
 		switch name, value, _ := strings.Cut(alarm, "-"); name {
 		case "spec":
 			g.Spec = value
-		case "dies":
-			g.Crashing, g.Wary = Crash{At: now}, now.Add(LongestCycle)
+		case "crashes":
+			g.Crashing = Crash{At: fleet.StampTime(value)}
 		case "doubt":
 			g.Distrust("a create or a new server failed before this daemon started", fleet.StampTime(value))
 		case "roll":

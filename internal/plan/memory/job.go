@@ -27,9 +27,9 @@ type Job struct {
 	// Short is since when fewer than ShortOf allocations are ready.
 	Short   time.Time `json:"short,omitzero"`
 	ShortOf int       `json:"short_of,omitempty"`
-	// Surplus is since when a scale-in is refused, and Down when none was left of the allocations that had been ready.
-	Surplus time.Time `json:"surplus,omitzero"`
-	Down    Outage    `json:"down,omitzero"`
+	// Surplus is for how long a scale-in has been refused, and Down when none was left of the allocations that had been ready.
+	Surplus time.Duration `json:"surplus,omitempty"`
+	Down    Outage        `json:"down,omitzero"`
 
 	Watch Watch  `json:"-"`
 	Block Parsed `json:"-"`

@@ -97,6 +97,9 @@ func noteCrash(g *state.Group, s *state.Server, alloc *fleet.Alloc) {
 	if alloc.TaskGroup.Type.Moves() {
 		crash.Alloc = alloc.ID
 	}
+	if s.Suspect && slices.ContainsFunc(m.Crashes, func(c memory.Crash) bool { return c.Server == s.ID && g.Now.Sub(c.At) < time.Minute }) {
+		return // one incident, such as a restart of Docker
+	}
 	alike := 0
 	for i, known := range slices.Backward(m.Crashes) {
 		if known.Key != crash.Key || known.Suspect != crash.Suspect {

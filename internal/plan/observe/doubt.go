@@ -21,14 +21,16 @@ func watchDoubt(g *state.Group) {
 	}
 	// A create whose reply was lost has made its server before it failed.
 	if m.Doubt.Why != "" && slices.ContainsFunc(bought, func(s *state.Server) bool {
-		return s.Proven && !s.Drifted && !s.Lesser && s.Created.After(m.Doubt.At.Add(-state.CreationLag))
+		return (s.Proven || s.Memory.Passed) && !s.Drifted && !s.Lesser && s.Created.After(m.Doubt.At.Add(-state.CreationLag))
 	}) {
 		m.Doubt, m.Tests = memory.Doubt{}, memory.Backoff{}
 	}
 	// Set-up fails by chance too, so only the newest server speaks for the next.
 	if len(bought) > 0 {
 		if s := slices.MaxFunc(bought, func(a, b *state.Server) int { return a.Created.Compare(b.Created) }); s.Lesser {
+			cause := state.Later(m.Doubt.At, s.Created) // so that this server ends it if its driver comes up
 			m.Distrust("the new server "+s.Name+" lacks a task driver that the others have", g.Now)
+			m.Doubt.At = cause
 		}
 	}
 }

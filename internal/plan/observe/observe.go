@@ -43,7 +43,7 @@ func Observe(snapshot *state.Snapshot, last *memory.Memory) *state.State {
 func observeGroup(g *state.Group, last memory.Read) {
 	if g.Memory.Policy.At.IsZero() {
 		for _, s := range g.Servers {
-			g.Memory.RestoreAlarms(s.Labels[fleet.LabelAlarms], g.Now)
+			g.Memory.RestoreAlarms(s.Labels[fleet.LabelAlarms])
 		}
 	}
 	if g.Memory.Marking.Lapsed(g.Now) {
