@@ -7,9 +7,9 @@ import (
 	"autoscaled/internal/status"
 )
 
-func (s *scenario) crashAll(job string) {
-	for s.Nomad.job(job).live > 0 {
-		s.Nomad.Crash(job)
+func (s *scenario) crashAll() {
+	for s.Nomad.job("app").live > 0 {
+		s.Nomad.Crash("app")
 	}
 }
 
@@ -59,7 +59,7 @@ func TestTheLossOfAllAllocationsIsAnOutageForTheirJob(t *testing.T) {
 			if c.before != nil {
 				c.before(s, &load)
 			}
-			s.crashAll("app")
+			s.crashAll()
 			load = 11.5
 			s.run(2 * time.Minute)
 			if c.during != nil {
@@ -79,7 +79,7 @@ func TestAJobsOwnOutageDoesNotHideThatOfNomad(t *testing.T) {
 	s.run(15 * time.Second)
 	s.always(Fate{Err: errDown}, OpNomad, OpScale)
 	s.run(10 * time.Minute)
-	s.crashAll("app")
+	s.crashAll()
 	s.fate, load = nil, 11.5
 	s.run(2 * time.Minute)
 	s.keepsServing(12)
@@ -126,7 +126,7 @@ func TestAJobThatIsDownAndWantsNoAllocationIsAProblem(t *testing.T) {
 			s.Nomad.Submit(app)
 			s.reads("app", 4)
 			s.run(10 * time.Minute)
-			s.crashAll("app")
+			s.crashAll()
 			s.reads("app", 0)
 			s.run(30 * time.Minute)
 			s.restart()
@@ -160,7 +160,7 @@ func TestNoScaleInIsTakenBackWhileNothingCanStart(t *testing.T) {
 	s.Readings["busy"] = func(time.Time) (float64, error) { return s.cpu(8), nil }
 	s.run(2 * time.Minute)
 	s.Nomad.job("app").Crashes = true
-	s.crashAll("app")
+	s.crashAll()
 	s.run(15 * time.Minute)
 	s.wantScaled(8)
 	s.Nomad.job("app").Crashes = false

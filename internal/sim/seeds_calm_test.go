@@ -104,6 +104,16 @@ func (c *chaos) answerAlerts(report *status.Report, given map[status.Command]int
 			}
 		}
 	}
+	// A twin that never joined passes for a server whose node is down, which repair_after = "0s" leaves to the operator.
+	for _, m := range slices.Clone(c.cloud.listable) {
+		g, set := report.Group(m.Group()), c.config.Group(m.Group())
+		if g == nil || set == nil || set.RepairAfter != 0 || !m.Exists() || m.Node != nil || !mistakable(m) {
+			continue
+		}
+		if slices.ContainsFunc(g.Servers, func(s status.Server) bool { return s.Name == m.Name && s.Phase == fleet.Broken && s.NodeID != "" }) {
+			_ = c.give(status.Command{Kind: status.Repair, Target: m.ID})
+		}
+	}
 	for _, command := range advised(allProblems(report)) {
 		given[command]++
 		if given[command] <= 10 {
