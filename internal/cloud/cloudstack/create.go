@@ -75,7 +75,8 @@ func (c *Cloud) resume(ctx context.Context, request fleet.CreateRequest) (server
 			continue
 		}
 		var change fleet.LabelChange
-		if c.missingMarks(m) != nil {
+		// A label that was written meanwhile has added the owner and the group, but not the rest.
+		if c.missingMarks(m) != nil || server.Labels[fleet.LabelFormat] == "" {
 			change.Set = request.Labels
 		}
 		if server, err = c.Label(ctx, server, change); err != nil {

@@ -58,6 +58,25 @@ func TestAnUntaggedMachineIsOursAndTheNextWriteTagsIt(t *testing.T) {
 	equal(t, a.Machines()[0].Tags, marks().With(fleet.LabelChange{Set: fleet.Labels{fleet.LabelLeaving: "1", "env": "prod"}}))
 }
 
+func TestARepeatedCreateAddsItsTagsAfterAnotherWriteHasClaimedTheMachine(t *testing.T) {
+	a := newAccount(t, web)
+	a.start()
+	a.Inject(once(fake.Refusal("createTags", 429, "too many")))
+	request := requestFor("web-a")
+	request.Labels = request.Labels.With(fleet.LabelChange{Set: fleet.Labels{fleet.LabelSpec: "one"}})
+	_, err := a.cloud.Create(a.ctx, request)
+	wantError(t, err, fleet.Unknown, "may lack its tags")
+	a.Finish()
+	alarm := fleet.LabelChange{Set: fleet.Labels{fleet.LabelAlarms: "roll"}}
+	_, err = a.cloud.Label(a.ctx, a.only(), alarm)
+	must(t, err)
+
+	request.Repeat = true
+	_, err = a.cloud.Create(a.ctx, request)
+	must(t, err)
+	equal(t, a.Machines()[0].Tags, request.Labels.With(alarm))
+}
+
 func TestTheInstanceGroupClaimsOnlyWhatWeWouldHaveNamed(t *testing.T) {
 	a := newAccount(t, web)
 	a.Seed(fake.Machine{Name: "database", Group: "autoscaled/prod/web"})
