@@ -228,3 +228,20 @@ func TestFailedJoinsAreTestedEvenAtACeiling(t *testing.T) {
 	s.run(3 * time.Hour)
 	s.wantServers(2)
 }
+
+func TestASwapServesAsTheTest(t *testing.T) {
+	s := givenPrices(t, whenCheaper)
+	for range 3 {
+		s.add("fallback", "", time.Hour)
+	}
+	s.always(Fate{Err: &fleet.Error{Kind: fleet.OutOfStock, Err: errors.New("sold out")}}, OpCreate)
+	s.load(4)
+	s.run(2 * time.Minute)
+	s.always(Fate{Err: &fleet.Error{Kind: fleet.OverQuota, Err: errors.New("the quota is used up")}}, OpCreate)
+	s.run(10 * time.Minute)
+	s.load(1)
+	s.run(time.Minute)
+	s.fate = nil
+	s.within(time.Hour, "a server is bought", func() bool { return len(s.bought()) > 0 })
+	s.wantNumber("servers bought", len(s.bought()), 1)
+}

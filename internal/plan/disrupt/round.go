@@ -185,7 +185,7 @@ func (gate *Gate) Start(g *state.Group, target *demand.Target, added int) Outcom
 	}
 	r.replace()
 	r.cheapen()
-	if r.wantsTest && !r.replacing {
+	if r.wantsTest && !r.replacing && !r.Swapped {
 		r.test()
 	}
 	return r.Outcome
