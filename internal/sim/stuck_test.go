@@ -328,3 +328,17 @@ func TestAServerThatBreaksWhileItLeavesIsAProblemWithRepairOff(t *testing.T) {
 	s.followAdvice(status.Repair, m.Name)
 	s.within(time.Minute, "it is deleted", gone(m))
 }
+
+func TestAServerWhoseNodeHasVanishedIsAProblemWithRepairOff(t *testing.T) {
+	s := given(t, web("repair_after = '0s'"))
+	m := s.servers(3)[0]
+	s.run(time.Minute)
+	silence(m)
+	s.run(time.Hour)
+	s.wantNumber("problems", len(allProblems(s.runner.Report())), 0)
+	m.Node.purge()
+	s.run(15 * time.Minute)
+	s.wantProblem(status.ProblemRepairPaused, m.Name, "has no node")
+	s.followAdvice(status.Repair, m.Name)
+	s.within(time.Minute, "it is deleted", gone(m))
+}

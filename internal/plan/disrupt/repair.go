@@ -31,6 +31,9 @@ func (r *round) repair() {
 		case m.Failure == memory.Late && r.RepairAfter == 0:
 			r.flagKept(s, "no node", "has not joined")
 			continue
+		case m.Failure == memory.Down && s.Node == nil && r.RepairAfter == 0 && m.Waited >= r.JoinTimeout:
+			r.flagKept(s, "no node", "has no node")
+			continue
 		case s.Marked() && r.RepairAfter == 0 && m.Waited >= r.JoinTimeout:
 			r.flagKept(s, "leaving", "broke while it was leaving")
 			continue
