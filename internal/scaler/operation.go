@@ -264,7 +264,7 @@ func (op *operation) claim(ctx context.Context, node *fleet.Node) error {
 			return err
 		}
 	}
-	if node.Drain != nil && node.Drain.Mark == mark {
+	if !node.Eligible && node.Drain != nil && node.Drain.Mark == mark {
 		return nil
 	}
 	return op.nomad.Drain(ctx, op.NodeID, fleet.DrainRequest{Mark: mark})

@@ -261,3 +261,47 @@ func TestAnUnansweredRepeatStillCountsWhenTheFirstServerVanishes(t *testing.T) {
 	s.wantNumber("servers bought", len(s.bought()), 2)
 	s.wantTidy(1)
 }
+
+func TestTheNodeOfADuplicateIsPurgedThoughAnOperatorMarkedItEligibleOnceItWasDown(t *testing.T) {
+	s, older, younger := withTwins(t, true, "repair_after = '10m'", "scale_in.settle = '5m'")
+	s.join(older, younger)
+	s.within(15*time.Minute, "the duplicate is drained", func() bool { return younger.Node.drain != nil })
+	silence(younger)
+	s.run(2 * time.Minute)
+	s.uncordon(younger)
+
+	s.within(time.Hour, "it is gone", gone(younger))
+	s.run(5 * time.Minute)
+	s.wantTidy(1)
+}
+
+func TestWithoutStateATwinGetsTheNodeThatWasOnceDrainedInItsName(t *testing.T) {
+	s, older, younger := withTwins(t, false)
+	s.command(status.Command{Kind: status.Pause, Target: "web"})
+	s.join(younger, older)
+	// A removal of the older was cancelled after its drain, and both have been chosen since.
+	older.Node.Drain(fleet.DrainRequest{Mark: fleet.DrainMark{Owner: "prod", Group: "web", ServerID: older.ID, Removal: fleet.Stamp(start)}})
+	younger.Node.Cordon()
+	for _, m := range []*Machine{older, younger} {
+		m.Relabel(fleet.LabelChange{Set: fleet.Labels{fleet.LabelLeaving: fleet.Stamp(s.now.Add(time.Second))}})
+	}
+	s.restartWithoutState()
+
+	s.within(2*time.Hour, "both are gone", func() bool { return !older.Exists() && !younger.Exists() })
+}
+
+func TestRepairOfAGroupDoesNotExcuseTwinsThatFailAfterIt(t *testing.T) {
+	s, older, younger := withTwins(t, false, "repair_after = '10m'", "max = 2", "replace.surge = 1")
+	s.cloud.SoldOut[older.Choice()] = true
+	s.join(younger, older)
+	s.load(2)
+	s.run(10 * time.Second)
+	silence(younger)
+	s.run(2 * time.Minute)
+	s.command(status.Command{Kind: status.Repair, Target: "web"})
+	silence(older)
+
+	s.run(time.Hour)
+	s.wantNumber("servers kept", kept([]*Machine{older, younger}), 2)
+	s.wantProblem(status.ProblemRepairPaused, "2 of 2")
+}

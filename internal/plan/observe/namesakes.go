@@ -56,6 +56,9 @@ func shareOutNodes(g *state.Group, same []*state.Server) {
 	for _, likely := range []func(*state.Server, *fleet.Node) bool{
 		func(s *state.Server, node *fleet.Node) bool { return node.DrainOf(g.Mark(s.Server)) != nil },
 		func(s *state.Server, node *fleet.Node) bool { return s.Memory.Node == node.ID },
+		func(s *state.Server, node *fleet.Node) bool {
+			return node.Drain != nil && node.Drain.Mark.ServerID == s.ID
+		},
 		func(s *state.Server, node *fleet.Node) bool { return s.Marked() && !node.Eligible },
 		func(_ *state.Server, node *fleet.Node) bool { return node.Status != fleet.NodeDown },
 		func(*state.Server, *fleet.Node) bool { return true },

@@ -199,6 +199,9 @@ func timeFailure(g *state.Group, s *state.Server, failure memory.Failure) {
 	switch {
 	case failure != m.Failure:
 		m.Failure, m.Waited, m.Excused, m.Condemned = failure, 0, false, false
+		for _, other := range s.Namesakes {
+			other.Memory.Excused = other.Memory.Excused && !s.Tangled // it may be the one that has just failed
+		}
 		if failure == memory.CreateFailed && s.Fault != nil {
 			g.Memory.Refused(s.Choice(), s.Fault, true, g.Now)
 			g.Memory.Unfulfilled++
