@@ -149,7 +149,7 @@ func commitAction(m *memory.Group, a *action.Action, growing bool) {
 // waiting returns the pending services that the node, which may be nil, is of no use to:
 // Nomad has left its room unused, or its system jobs alone keep them off.
 func waiting(cluster *fleet.Nomad, node *fleet.Node) (keys []fleet.TaskGroupKey) {
-	if node == nil {
+	if node == nil || len(cluster.Pending) == 0 {
 		return nil
 	}
 	bare := *node

@@ -193,25 +193,31 @@ type candidate struct {
 	expense float64
 	age     int
 	// leaveAt is when it should start to leave; now, at the earliest.
-	leaveAt   time.Time
-	load      float64
+	leaveAt time.Time
+	load    float64
+	// lived and index break ties, without a look at the server.
+	lived     time.Duration
+	index     int
 	holdsData bool
+	// queue is its location, if the group spreads.
+	queue string
 }
 
 // candidates returns the servers in the order in which they should leave.
-func (r *round) candidates(servers []*state.Server, byPaidHour bool) []candidate {
-	candidates, expenses := make([]candidate, len(servers)), map[fleet.Choice]float64{}
+func (r *round) candidates(servers []*state.Server, byPaidHour bool) []*candidate {
+	candidates, expenses := make([]*candidate, len(servers)), map[fleet.Choice]float64{}
 	ablest := map[fleet.Choice]int{}
 	for _, s := range servers {
 		ablest[s.Choice()] = max(ablest[s.Choice()], r.abilities(s))
 	}
 	for i, s := range servers {
-		c, m := &candidates[i], s.Memory
+		m := s.Memory
 		cpu, ram := s.Node.Load()
 		if expenses[s.Choice()] == 0 {
 			expenses[s.Choice()] = r.expense(s.Choice())
 		}
-		*c = candidate{Server: s, expense: expenses[s.Choice()], age: r.ageClass(s), leaveAt: r.Now, load: cpu + ram, holdsData: s.Node.WrittenTo()}
+		c := &candidate{Server: s, expense: expenses[s.Choice()], age: r.ageClass(s), leaveAt: r.Now, load: cpu + ram, holdsData: s.Node.WrittenTo()}
+		c.lived, c.index = r.Now.Sub(s.Created), i
 		for alloc := range s.Node.Allocations() {
 			if alloc.TaskGroup.Type.Moves() && alloc.TaskGroup.Count == 1 && !alloc.Stopping {
 				c.load += 2 // more than any load: Nomad moves a service's only allocation with a gap
@@ -225,6 +231,10 @@ func (r *round) candidates(servers []*state.Server, byPaidHour bool) []candidate
 		if byPaidHour {
 			c.leaveAt = r.leavingTime(s)
 		}
+		if r.Server.Spread {
+			c.queue = s.Location
+		}
+		candidates[i] = c
 	}
 	slices.SortFunc(candidates, r.compare)
 	return candidates
@@ -244,7 +254,7 @@ func (r *round) abilities(s *state.Server) (count int) {
 	return count
 }
 
-func (r *round) compare(a, b candidate) int {
+func (r *round) compare(a, b *candidate) int {
 	if order := cmp.Or(a.class-b.class, cmp.Compare(b.expense, a.expense), a.age-b.age, a.leaveAt.Compare(b.leaveAt)); order != 0 {
 		return order
 	}
@@ -252,34 +262,27 @@ func (r *round) compare(a, b candidate) int {
 	if by != config.Newest && by != config.Oldest && a.load != b.load {
 		return cmp.Compare(a.load, b.load)
 	}
-	order := b.Created.Compare(a.Created)
+	order := cmp.Compare(a.lived, b.lived)
 	if by == config.Oldest {
 		order = -order
 	}
-	return cmp.Or(order, cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID))
+	return cmp.Or(order, a.index-b.index)
 }
 
 // byLocation makes one queue of all candidates or, with spread, one for each location.
-func (r *round) byLocation(candidates []candidate) map[string][]candidate {
-	queues := map[string][]candidate{}
+func (r *round) byLocation(candidates []*candidate) map[string][]*candidate {
+	queues := map[string][]*candidate{}
 	for _, c := range candidates {
-		location := c.Location
-		if !r.Server.Spread {
-			location = ""
-		}
-		if queues[location] == nil {
-			queues[location] = make([]candidate, 0, len(candidates))
-		}
-		queues[location] = append(queues[location], c)
+		queues[c.queue] = append(queues[c.queue], c)
 	}
 	return queues
 }
 
 // takeBest removes and returns the head of one queue, favouring crowded locations.
-func (r *round) takeBest(queues map[string][]candidate, crowd map[string]int) (best candidate) {
+func (r *round) takeBest(queues map[string][]*candidate, crowd map[string]int) (best *candidate) {
 	var from string
 	for location, queue := range queues {
-		if head := queue[0]; best.Server == nil || cmp.Or(head.class-best.class, crowd[best.Location]-crowd[head.Location], r.compare(head, best)) < 0 {
+		if head := queue[0]; best == nil || cmp.Or(head.class-best.class, crowd[best.Location]-crowd[head.Location], r.compare(head, best)) < 0 {
 			best, from = head, location
 		}
 	}

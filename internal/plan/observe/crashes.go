@@ -19,13 +19,13 @@ const (
 	unstableFor = 24 * time.Hour
 )
 
-func watchCrashes(g *state.Group, stopped map[*state.Server][]*fleet.Alloc) {
+func watchCrashes(g *state.Group, stopped stoppedAllocs) {
 	m, oldest := g.Memory, findSuspects(g)
 	m.Crashes = slices.DeleteFunc(slices.Clone(m.Crashes), func(c memory.Crash) bool {
 		return g.Now.Sub(c.At) >= unstableFor || c.Suspect && g.Now.Sub(c.At) >= suspicion
 	})
 	for _, s := range g.Servers {
-		for _, alloc := range stopped[s] {
+		for _, alloc := range stopped[s.Node] {
 			if oldest != nil && (s.Suspect || s.Labels[fleet.LabelSpec] == oldest.Labels[fleet.LabelSpec]) && crashed(g, s, alloc) {
 				noteCrash(g, s, alloc)
 			}

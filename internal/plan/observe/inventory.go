@@ -16,8 +16,8 @@ func recallServers(g *state.Group) {
 	known, copies, recalled := g.Memory.Servers, make([]memory.Server, len(g.Servers)), 0
 	g.Memory.Servers = make(map[string]*memory.Server, len(g.Servers))
 	for i, s := range g.Servers {
-		if m := known[s.ID]; m != nil {
-			copies[i] = *m
+		if s.Memory != nil {
+			copies[i] = *s.Memory
 			recalled++
 		}
 		s.Memory, s.Busy = &copies[i], g.State.Busy[action.Subject{Kind: action.ServerID, Account: g.Cloud, ID: s.ID}]

@@ -30,9 +30,10 @@ func Observe(snapshot *state.Snapshot, last *memory.Memory) *state.State {
 	}
 	assignServers(st)
 	countServices(st, last.Read)
+	stopped := stoppedSince(last.Read.Cluster, st.Nomad.Cluster)
 	for _, g := range st.Groups {
 		if g.Unread == "" {
-			observeGroup(g, last.Read)
+			observeGroup(g, last.Read, stopped)
 		}
 	}
 	observeOutages(st)
@@ -40,7 +41,7 @@ func Observe(snapshot *state.Snapshot, last *memory.Memory) *state.State {
 	return st
 }
 
-func observeGroup(g *state.Group, last memory.Read) {
+func observeGroup(g *state.Group, last memory.Read, stopped stoppedAllocs) {
 	if g.Memory.Policy.At.IsZero() {
 		for _, s := range g.Servers {
 			g.Memory.RestoreAlarms(s.Labels[fleet.LabelAlarms])
@@ -57,13 +58,9 @@ func observeGroup(g *state.Group, last memory.Read) {
 	}
 	findBalancers(g)
 	maps.DeleteFunc(g.Memory.Drivers, func(_ string, used time.Time) bool { return g.Now.Sub(used) > memory.LongestCycle })
-	var stopped map[*state.Server][]*fleet.Alloc
 	for _, s := range g.Servers {
-		if allocs := stoppedSince(g, s.Node, last.Cluster); allocs != nil {
-			memory.Put(&stopped, s, allocs)
-		}
 		watchDrivers(g, s)
-		watchServices(g, s, stopped[s], last)
+		watchServices(g, s, stopped[s.Node], last)
 		watchSystemJobs(g, s)
 		watchProtection(g, s)
 		observeServer(g, s)

@@ -19,18 +19,25 @@ func countServices(st *state.State, last memory.Read) {
 	st.Jobs = st.Memory.Read.Census
 }
 
-// stoppedSince returns the allocations that ran on the node at the last read, and no longer do.
-func stoppedSince(g *state.Group, node *fleet.Node, last *fleet.Nomad) (stopped []*fleet.Alloc) {
-	if node == nil || last == nil || last == g.State.Nomad.Cluster {
+// stoppedAllocs are the allocations that ran on each node at the last read, and no longer do.
+type stoppedAllocs map[*fleet.Node][]*fleet.Alloc
+
+func stoppedSince(last, cluster *fleet.Nomad) stoppedAllocs {
+	if last == nil || cluster == nil || last == cluster {
 		return nil
 	}
-	i, found := slices.BinarySearchFunc(last.Nodes, node, fleet.ByID)
-	if !found || last.Nodes[i] == node {
-		return nil
-	}
-	for alloc := range last.Nodes[i].Allocations() {
-		if alloc.Runs() && !node.StillRuns(alloc.ID) {
-			stopped = append(stopped, alloc)
+	stopped, before := stoppedAllocs{}, last.Nodes // both are sorted by ID
+	for _, node := range cluster.Nodes {
+		for len(before) > 0 && before[0] != node && before[0].ID < node.ID {
+			before = before[1:]
+		}
+		if len(before) == 0 || before[0] == node || before[0].ID != node.ID {
+			continue
+		}
+		for alloc := range before[0].Allocations() {
+			if alloc.Runs() && !node.StillRuns(alloc.ID) {
+				stopped[node] = append(stopped[node], alloc)
+			}
 		}
 	}
 	return stopped
