@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"autoscaled/internal/fleet"
+	"autoscaled/internal/plan/memory"
 	"autoscaled/internal/plan/state"
 	"autoscaled/internal/status"
 )
@@ -33,11 +34,22 @@ func labels(g *state.Group) (r state.Result) {
 		if s.Phase == fleet.Deleting || s.Labels[fleet.LabelAlarms] == own && s.Labels[fleet.LabelKept] == kept {
 			continue
 		}
-		if a := r.Do(g, status.Label, s, "a scale-in blocker has changed, and is saved in a label to survive a restart"); a != nil {
+		if a := r.Do(g, status.Label, s, whyLabel(s, own, kept)); a != nil {
 			a.Labels = setOrRemove(setOrRemove(fleet.LabelChange{}, fleet.LabelAlarms, own), fleet.LabelKept, kept)
 		}
 	}
 	return r
+}
+
+func whyLabel(s *state.Server, alarms, kept string) string {
+	const inCase = ", in case the daemon loses its state"
+	switch {
+	case kept != "" && kept != s.Labels[fleet.LabelKept]:
+		return "the label records its " + kept + inCase
+	case alarms != "" && alarms != s.Labels[fleet.LabelAlarms]:
+		return "the label records " + memory.DescribeAlarms(alarms) + inCase
+	}
+	return "a label that recorded a fault is no longer needed on it"
 }
 
 func keptFor(s *state.Server) string {

@@ -324,7 +324,7 @@ func TestAServerThatBreaksWhileItLeavesIsAProblemWithRepairOff(t *testing.T) {
 	s.run(time.Minute)
 	silence(m)
 	s.run(15 * time.Minute)
-	s.wantProblem(status.ProblemRepairPaused, m.Name, "broke while it was leaving")
+	s.wantProblem(status.ProblemRepairPaused, m.Name, "its node is down")
 	s.followAdvice(status.Repair, m.Name)
 	s.within(time.Minute, "it is deleted", gone(m))
 }
@@ -338,7 +338,7 @@ func TestAServerWhoseNodeHasVanishedIsAProblemWithRepairOff(t *testing.T) {
 	s.wantNumber("problems", len(allProblems(s.runner.Report())), 0)
 	m.Node.purge()
 	s.run(15 * time.Minute)
-	s.wantProblem(status.ProblemRepairPaused, m.Name, "has no node")
+	s.wantProblem(status.ProblemRepairPaused, m.Name, "vanished")
 	s.followAdvice(status.Repair, m.Name)
 	s.within(time.Minute, "it is deleted", gone(m))
 }

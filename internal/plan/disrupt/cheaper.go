@@ -57,7 +57,7 @@ func (r *round) cheapen() {
 			s.old.Name, s.old.Type, text.Number(float64(int(100-100*price.Hourly/old.Hourly+0.5)))))
 		d.Add = s.choices[i : i+1]
 		// A swap that cannot be made is no news: nothing but money waits for it.
-		if r.gate.Admit(d) == nil && r.gate.supply.Buy(r.Group, d.Add, s.old, d.Reason) {
+		if r.gate.Admit(d) == nil && r.buy(d) {
 			r.Swapped, r.Downsized = true, r.smaller(s.choices[i], s.old)
 			return
 		}
@@ -84,10 +84,7 @@ func (r *round) swaps() (swaps []swap) {
 		choices, known := byChoice[s.Choice()]
 		if !known {
 			choices = r.cheaperThan(s.Choice())
-			if byChoice == nil {
-				byChoice = map[fleet.Choice][]fleet.Choice{}
-			}
-			byChoice[s.Choice()] = choices
+			memory.Put(&byChoice, s.Choice(), choices)
 		}
 		if len(choices) == 0 || !r.maySwap(s) {
 			continue

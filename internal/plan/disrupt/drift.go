@@ -126,11 +126,10 @@ func (r *round) replace() {
 			d.Add = r.OnSale() // its allocations fit on the others
 		}
 		room--
-		if !r.gate.supply.Buy(r.Group, d.Add, old, d.Reason) {
+		if !r.buy(d) {
 			r.goAhead(old)
 			return
 		}
-		r.replacing = true
 	}
 }
 

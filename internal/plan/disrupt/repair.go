@@ -28,17 +28,11 @@ func (r *round) repair() {
 			continue
 		case m.Failure == memory.CreateFailed || m.Condemned || m.Failure == memory.Ineligible:
 		case m.Failure == memory.Late && s.NeverJoined():
-		case m.Failure == memory.Late && r.RepairAfter == 0:
-			r.flagKept(s, "no node", "has not joined")
-			continue
-		case m.Failure == memory.Down && s.Node == nil && r.RepairAfter == 0 && m.Waited >= r.JoinTimeout:
-			r.flagKept(s, "no node", "has no node")
-			continue
-		case s.Marked() && r.RepairAfter == 0 && m.Waited >= r.JoinTimeout:
-			r.flagKept(s, "leaving", "broke while it was leaving")
+		case r.RepairAfter == 0:
+			r.flagIfForgotten(s)
 			continue
 		// One that we did not see arrive may have joined long ago, and lost its node since.
-		case r.RepairAfter == 0 || m.Waited < r.RepairAfter || m.Failure == memory.Late && m.Waited < r.JoinTimeout+r.RepairAfter:
+		case m.Waited < r.RepairAfter || m.Failure == memory.Late && m.Waited < r.JoinTimeout+r.RepairAfter:
 			continue
 		default:
 			reason += ", for " + text.Duration(m.Waited) + " now"
@@ -47,9 +41,12 @@ func (r *round) repair() {
 	}
 }
 
-// flagKept is for a broken server that nobody has put aside on purpose, and that would be billed for ever.
-func (r *round) flagKept(s *state.Server, subject, how string) {
-	r.Flag(status.ProblemRepairPaused, subject, s.Name+" "+how+`, and is kept since repair_after is "0s"; `+"`autoscaled repair "+s.Ref()+"` deletes it")
+// flagIfForgotten is for a broken server that nobody has put aside on purpose, and that would be billed for ever.
+func (r *round) flagIfForgotten(s *state.Server) {
+	nodeless := s.Memory.Failure == memory.Late || s.Memory.Failure == memory.Down && s.Node == nil
+	if (nodeless || s.Marked()) && s.Memory.Waited >= r.JoinTimeout {
+		r.Flag(status.ProblemRepairPaused, "off", s.Name+` is kept since repair_after is "0s", though `+s.Detail+"; `autoscaled repair "+s.Ref()+"` deletes it")
+	}
 }
 
 // asked proposes the server of an operator's remove, and reports whether it goes. A refusal is for the operator alone.

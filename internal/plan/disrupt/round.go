@@ -64,8 +64,8 @@ type round struct {
 	// patience is for how long something may stand in the way before that is a problem.
 	patience time.Duration
 	shapes   map[fleet.Choice]*fit.Shape
-	// wantsTest says that a guard waits for a new server, and replacing that a roll has just bought one.
-	wantsTest, replacing bool
+	// wantsTest says that a guard waits for a new server, and bought that a replacement has just been.
+	wantsTest, bought bool
 }
 
 // Continue runs the guards on the group's removals under way. Call it for every group before Start.
@@ -185,7 +185,7 @@ func (gate *Gate) Start(g *state.Group, target *demand.Target, added int) Outcom
 	}
 	r.replace()
 	r.cheapen()
-	if r.wantsTest && !r.replacing && !r.Swapped {
+	if r.wantsTest && !r.bought {
 		r.test()
 	}
 	return r.Outcome
@@ -204,6 +204,13 @@ func (r *round) start(d *Disruption) *Refusal {
 		r.Admitted = append(r.Admitted, *d)
 	}
 	return refusal
+}
+
+// buy books the replacement of an admitted disruption, and reports whether one could be had.
+func (r *round) buy(d *Disruption) bool {
+	booked := r.gate.supply.Buy(r.Group, d.Add, d.Remove, d.Reason)
+	r.bought = r.bought || booked
+	return booked
 }
 
 // tell gives the first refusal of each guard as a blocker, and as a problem once it has lasted for join_timeout.

@@ -1,0 +1,76 @@
+package memory
+
+import (
+	"strings"
+	"time"
+
+	"autoscaled/internal/fleet"
+	"autoscaled/internal/text"
+)
+
+// Alarms returns the value of fleet.LabelAlarms, such as "spec-nvz4cnuaqu.roll.outage-1798273104"; empty with no alarm.
+func (g *Group) Alarms(now time.Time) string {
+	const longestLabel = 63
+	spec := "spec-" + g.Spec
+	label := spec
+	add := func(raised bool, alarm string) {
+		if raised && len(label)+len(alarm) <= longestLabel {
+			label += alarm
+		}
+	}
+	addSince := func(since time.Time, alarm string) {
+		if !since.IsZero() {
+			add(true, alarm+fleet.Stamp(since))
+		}
+	}
+	// The gravest come first, and always fit.
+	add(g.RollStopped != "", ".roll")
+	add(g.JoinsFailing(), ".joins")
+	addSince(g.Outage, ".outage-")
+	addSince(g.ChecksFailing, ".checks-")
+	addSince(g.Crashing.At, ".crashes-")
+	if now.Before(g.Doubt.Until) {
+		addSince(g.Doubt.Until.Add(-longestDoubt).Truncate(10*time.Minute), ".doubt-") // or each failure would be written
+	}
+	if label == spec {
+		return ""
+	}
+	return label
+}
+
+// RestoreAlarms is the reverse of Alarms, for a memory that has been lost.
+func (g *Group) RestoreAlarms(label string) {
+	for alarm := range strings.SplitSeq(label, ".") {
+		switch name, value, _ := strings.Cut(alarm, "-"); name {
+		case "spec":
+			g.Spec = value
+		case "crashes":
+			g.Crashing = Crash{At: fleet.StampTime(value)}
+		case "doubt":
+			g.Distrust("a create or a new server failed before this daemon started", fleet.StampTime(value))
+		case "roll":
+			g.RollStopped = "a replacement failed before this daemon started"
+		case "joins":
+			g.JoinFailures, g.JoinCause = JoinFailuresAllowed, "failed before this daemon started"
+		case "outage":
+			g.Outage = fleet.StampTime(value)
+		case "checks":
+			g.ChecksFailing = fleet.StampTime(value)
+		}
+	}
+}
+
+// DescribeAlarms says in words what a value of fleet.LabelAlarms holds.
+func DescribeAlarms(label string) string {
+	words := map[string]string{
+		"roll": "a stopped roll", "joins": "failed joins", "outage": "an outage", "checks": "failing health checks",
+		"crashes": "crashes on new servers", "doubt": "a failed create or new server",
+	}
+	var all []string
+	for alarm := range strings.SplitSeq(label, ".") {
+		if name, _, _ := strings.Cut(alarm, "-"); words[name] != "" {
+			all = append(all, words[name])
+		}
+	}
+	return text.List(all, len(words))
+}
