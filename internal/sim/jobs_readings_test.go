@@ -22,7 +22,7 @@ func TestAJobFollowsItsLoadUpWithinAnIntervalAndDownAfterItsCooldown(t *testing.
 	s.need(2)
 	s.throughout(4*time.Minute+50*time.Second, "it stays at 6", s.counts(6))
 	s.wantJob(status.LimitCooldown, "Keeping 6 allocations, though it wants only 2", "cooldown is 5m")
-	s.within(10*time.Second, "it is scaled to 2", s.counts(2))
+	s.within(30*time.Second, "it is scaled to 2, five minutes after all six were ready", s.counts(2))
 	s.run(time.Hour)
 	s.wantScaled(6, 2)
 }
@@ -211,7 +211,7 @@ func TestAJobDoesNotShrinkWhileAnAllocationHasCrashed(t *testing.T) {
 	s.need(1)
 	s.throughout(5*time.Minute, "two serve", func() bool { return s.Nomad.Serving("app") >= 2 })
 	s.wantJob(status.LimitUnhealthy, "only 2 of its 3 allocations are ready")
-	s.within(3*time.Minute, "it shrinks", s.serving(1))
+	s.within(6*time.Minute, "it shrinks", s.serving(1))
 }
 
 func TestAJobDoesNotShrinkToWhatAnOutageHasLeft(t *testing.T) {

@@ -80,11 +80,12 @@ func cooledDown(p *pass, j *Job) {
 		key, rest = "evaluation_interval", j.Rules.Interval
 	}
 	if until := j.when(last).Add(rest); p.Now.Before(until) {
-		// What was left of a raise for want of room is no new step.
-		to := max(j.owed, min(j.To, j.Events[0].Note.Wanted))
-		j.slow(to, status.LimitCooldown, "its "+key+" is "+text.Duration(rest), until)
+		j.slow(j.restOfRaise(), status.LimitCooldown, "its "+key+" is "+text.Duration(rest), until)
 	}
 }
+
+// restOfRaise is how far the job may go with no new step: what was left of its last raise for want of room is none.
+func (j *Job) restOfRaise() int { return max(j.owed, min(j.To, j.Events[0].Note.Wanted)) }
 
 // The policies have named hold among the blockers.
 func holdOver(_ *pass, j *Job) {
@@ -111,14 +112,14 @@ func noDeployment(_ *pass, j *Job) {
 // A change of the ready allocations takes a while to show in an average, which would be multiplied by their new number.
 // No cooldown may be left by then: some changes start none, and servers may take as long to boot.
 func warmedUp(p *pass, j *Job) {
-	const longestAverage = 90 * time.Second
+	const usualAverage = 90 * time.Second
 	switch watch := &j.Memory.Watch; {
 	case j.Rules == nil: // policies have a warmup of their own
 	case j.To < j.owed:
-		j.wait(watch.Changed.Add(min(j.Rules.Cooldown, longestAverage)), status.LimitWarmup, "its readings do not show yet that its ready allocations have changed")
+		j.wait(watch.Changed.Add(min(j.Rules.Cooldown, longestAverage)+j.longestWindow()), status.LimitWarmup, "its readings do not show yet that its ready allocations have changed")
 	case j.To > j.owed && j.relative() && len(j.Events) > 0 && (j.Events[0].Note.Owed || j.Events[0].To >= j.Events[0].From):
-		if until := state.Later(j.Scaled, watch.Grew).Add(min(j.Rules.CooldownUp, longestAverage)); p.Now.Before(until) {
-			j.slow(max(j.owed, min(j.To, j.Events[0].Note.Wanted)), status.LimitWarmup, "its readings do not include its new allocations yet", until)
+		if until := state.Later(j.Scaled, watch.Grew).Add(min(j.Rules.CooldownUp, usualAverage)); p.Now.Before(until) {
+			j.slow(j.restOfRaise(), status.LimitWarmup, "its readings do not include its new allocations yet", until)
 		}
 	}
 }

@@ -14,8 +14,8 @@ import (
 const (
 	// outageLag is how long Nomad may take to show an outage while traffic has fallen already: five minutes, if it has lost its leader too.
 	outageLag = 6 * time.Minute
-	// aftermath is for how long an average may still show one that has ended.
-	aftermath = 5 * time.Minute
+	// longestAverage is for how long a reading may still show what has ended.
+	longestAverage = 5 * time.Minute
 	// One that follows the last within shortestCalm is the same, and within relapse it is likely to do so again.
 	shortestCalm, relapse = 150 * time.Second, time.Hour
 )
@@ -111,7 +111,7 @@ func noOutage(p *pass, j *Job) {
 	if group := outage(p.State); group != "" {
 		j.slow(j.owed, status.LimitOutage, "it does not shrink during an outage of group "+group, time.Time{})
 	}
-	lag := aftermath + j.longestWindow()
+	lag := longestAverage + j.longestWindow()
 	for _, last := range j.outages() {
 		if last.Rest > lag {
 			j.wait(last.To.Add(last.Rest), status.LimitOutage, "it does not shrink while outages recur")
@@ -141,7 +141,7 @@ func (j *Job) beforeOutage() (count int) {
 		return 0
 	}
 	for _, seen := range j.outages() {
-		if j.st.Now.Sub(seen.To) < aftermath && len(j.Rules.Due(j.st.Now)) > 0 {
+		if j.st.Now.Sub(seen.To) < longestAverage && len(j.Rules.Due(j.st.Now)) > 0 {
 			count = max(count, j.readyBefore(seen.From))
 		}
 	}

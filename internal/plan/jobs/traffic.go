@@ -54,7 +54,9 @@ func unreachable(st *state.State) map[fleet.TaskGroupKey]int {
 		}
 		out := slices.ContainsFunc(g.LoadBalancers, func(b state.Balancer) bool { return s.Leaving() || b.Read.Err != nil || !b.Health[s.ID].Good() })
 		// A server that fails only for not running the checked job is as good as any for the others.
-		bystander := out && s.Bystander && slices.ContainsFunc(g.Memory.Checked, func(key fleet.TaskGroupKey) bool { return !node.Runs(key) })
+		bystander := out && slices.ContainsFunc(g.Memory.Checked, func(key fleet.TaskGroupKey) bool {
+			return !node.Runs(key) && (st.Jobs[key] == nil || st.Jobs[key].Type.Moves() && st.Nomad.Cluster.Scaling.Crashed[key] == 0)
+		})
 		for alloc := range node.Allocations() {
 			key := alloc.TaskGroup.Key
 			if !alloc.Stopping && (alloc.Health == fleet.Unhealthy || out && (!bystander || slices.Contains(g.Memory.Checked, key))) {

@@ -105,6 +105,8 @@ type Group struct {
 	// Checked are the task groups that the balancers may be checking, and CheckedAt when all of them were last wanted.
 	Checked   []fleet.TaskGroupKey `json:"checked,omitempty"`
 	CheckedAt time.Time            `json:"checked_at,omitzero"`
+	// Stopped is when one of them was last seen stopped, or scaled to zero.
+	Stopped time.Time `json:"stopped,omitzero"`
 	// Short is since when fewer than ShortOf servers work. Unbought is since when pending allocations ask for more.
 	Short    time.Time `json:"short,omitzero"`
 	ShortOf  int       `json:"short_of,omitempty"`
@@ -211,13 +213,13 @@ type Doubt struct {
 	Until time.Time `json:"until"`
 }
 
-// Crash is an allocation that had been healthy, and has stopped running by itself.
+// Crash is an allocation that has stopped running by itself.
 type Crash struct {
 	Key    fleet.TaskGroupKey `json:"key"`
 	Server string             `json:"server,omitempty"`
 	Alloc  string             `json:"alloc,omitempty"`
 	At     time.Time          `json:"at"`
-	// Suspect says that it was on a newer server, and not on one like the oldest.
+	// Suspect says that it was on a new server.
 	Suspect bool `json:"suspect,omitempty"`
 }
 

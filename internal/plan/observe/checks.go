@@ -37,12 +37,18 @@ func watchChecks(g *state.Group) {
 	if slices.ContainsFunc(g.LoadBalancers, func(b state.Balancer) bool { return b.Read.Err != nil }) || !g.NomadReadable() {
 		return
 	}
+	if len(g.LoadBalancers) > 0 && m.CheckedAt.IsZero() && m.ChecksFailing.IsZero() {
+		m.Checked = scaledToZero(g) // no member has been seen to pass, and any of these may be why
+	}
 	running := slices.DeleteFunc(slices.Clone(m.Checked), func(key fleet.TaskGroupKey) bool { return g.State.Jobs[key] == nil })
 	passing := slices.ContainsFunc(g.Servers, passes)
 	if !m.CheckedAt.IsZero() && passing && (len(running) == len(m.Checked) || g.Now.Sub(m.CheckedAt) > checksLag) {
 		m.Checked, m.CheckedAt = running, g.Now
 	}
 	stopped := len(running) < len(m.Checked)
+	if stopped {
+		m.Stopped = g.Now
+	}
 	if slices.ContainsFunc(g.Servers, func(s *state.Server) bool { return s.FailsIn != "" }) {
 		services := servicesOfPassing(g)
 		for _, s := range g.Servers {
@@ -50,8 +56,8 @@ func watchChecks(g *state.Group) {
 		}
 	}
 
-	// It is no outage that we have taken out the last member that passed.
-	var takenOut time.Time
+	// It is no outage that none has passed since the job was stopped, or since we took out the last that did.
+	takenOut := m.Stopped
 	for _, s := range g.Servers {
 		if s.Leaving() && s.Works() {
 			takenOut = state.Later(takenOut, s.Memory.Since)
@@ -67,6 +73,18 @@ func watchChecks(g *state.Group) {
 	if !m.ChecksFailing.IsZero() && g.Now.Sub(m.ChecksFailing) < memory.LongestChecksOutage {
 		g.ChecksFailing = g.LoadBalancers[failing].Name
 	}
+}
+
+// scaledToZero returns the jobs of the group's node pool that are scaled, and have a count of zero.
+func scaledToZero(g *state.Group) (keys []fleet.TaskGroupKey) {
+	if cluster := g.State.Nomad.Cluster; g.Nomad.Enabled && cluster.Scaling != nil {
+		for _, job := range cluster.Scaling.Groups {
+			if job.Count == 0 && job.LeftAlone == "" && job.Pool == g.Nomad.NodePool {
+				keys = append(keys, job.Key)
+			}
+		}
+	}
+	return keys
 }
 
 func passes(s *state.Server) bool { return s.Phase == fleet.Serving && s.Works() }

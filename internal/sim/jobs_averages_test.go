@@ -1,0 +1,81 @@
+package sim
+
+import (
+	"testing"
+	"time"
+
+	"autoscaled/internal/status"
+)
+
+// rateOfEach has busy read avg(rate(cpu[5m])) of the allocations that serve. A series that is younger than the window reads low.
+func (s *scenario) rateOfEach(load float64) {
+	began := s.now
+	s.Readings["busy"] = func(time.Time) (mean float64, _ error) {
+		for _, a := range s.Nomad.job("app").allocs {
+			share := 1.0
+			if a.placed.After(began) {
+				share = min(1, s.now.Sub(a.placed).Minutes()/5)
+			}
+			if a.serves() {
+				mean += s.cpu(load) * share / float64(s.Nomad.Serving("app"))
+			}
+		}
+		return mean, nil
+	}
+}
+
+func TestAReleaseDoesNotShrinkAJobOnAFiveMinuteRate(t *testing.T) {
+	s := givenJob(t, 12, usualBlock)
+	s.Nomad.job("app").MaxParallel = 3
+	s.rateOfEach(11.5)
+	s.run(10 * time.Minute)
+	s.Nomad.Deploy("app", false)
+	s.run(time.Minute)
+	s.keepsServing(12)
+}
+
+func TestARollDoesNotShrinkAJobOnAFiveMinuteRate(t *testing.T) {
+	s := given(t, web(onChange), jobsOn)
+	s.proven(3)
+	s.submit(small, 12, usualBlock)
+	s.rateOfEach(11.5)
+	s.run(10 * time.Minute)
+	s.reload(web(onChange, newImage), jobsOn)
+	s.keepsServing(11)
+}
+
+func TestAJobThatIsStoppedAndRunAgainKeepsItsCount(t *testing.T) {
+	s := givenJob(t, 12, usualBlock)
+	s.averaged(5*time.Minute, func() float64 { return s.cpu(11.5) })
+	s.run(10 * time.Minute)
+	s.Nomad.Stop("app")
+	s.run(5 * time.Minute)
+	s.Nomad.Redeploy("app", 12, usualBlock, false)
+	s.run(time.Minute)
+	s.keepsServing(12)
+}
+
+func TestAPinIsNotCountedTwiceOnAFiveMinuteAverage(t *testing.T) {
+	s := givenJob(t, 20, usualBlock)
+	s.run(time.Second)
+	s.command(status.Command{Kind: status.Pin, Target: "app", Size: 20})
+	s.averaged(5*time.Minute, func() float64 { return s.cpu(7.5) })
+	s.run(10 * time.Minute)
+	s.command(status.Command{Kind: status.Pin, Target: "app", Size: 8})
+	s.run(15 * time.Second)
+	s.command(status.Command{Kind: status.Unpin, Target: "app"})
+	s.keepsServing(8)
+}
+
+func TestAThresholdDoesNotStepTwiceOnTheSameSamples(t *testing.T) {
+	keys := []string{`"query_window": "10m"`, `"group": "cpu"`}
+	s := givenJob(t, 12, scalingBlock(1, 20,
+		check("low", "busy", "threshold", `"upper_bound": 30, "percentage": -50`, keys...)+","+
+			check("high", "busy", "threshold", `"lower_bound": 80, "percentage": 50`, keys...)))
+	load := 11.5
+	s.averaged(15*time.Second, func() float64 { return s.cpu(load) })
+	s.run(15 * time.Minute)
+	load = 5
+	s.keepsServing(5)
+	s.wantScaled(6)
+}
