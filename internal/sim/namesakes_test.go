@@ -305,3 +305,17 @@ func TestRepairOfAGroupDoesNotExcuseTwinsThatFailAfterIt(t *testing.T) {
 	s.wantNumber("servers kept", kept([]*Machine{older, younger}), 2)
 	s.wantProblem(status.ProblemRepairPaused, "2 of 2")
 }
+
+func TestADownNodeCountsTowardsAnOutageThoughItMayBeAProtectedTwins(t *testing.T) {
+	s, older, younger := withTwins(t, false, "repair_after = '10m'")
+	s.protectByLabel(older)
+	s.join(younger, older)
+	other := s.AddServer("web", "", time.Hour)
+	s.load(3)
+	s.run(time.Minute)
+	silence(younger, other)
+
+	s.run(time.Hour)
+	s.wantProblem(status.ProblemRepairPaused, "without a ready node")
+	s.want(other.Exists(), "the other is kept")
+}

@@ -103,7 +103,7 @@ func ask(g *state.Group, allocated usage) (policy.Verdict, policy.Memory) {
 		Grew: warmingSince(g, g.Memory.Grew), Changed: warmingSince(g, g.Memory.Changed),
 		Readings: make([]policy.Reading, len(g.Policies)), Packed: allocated.packed, PackedLast: allocated.last,
 	}
-	if g.Outage != "" || g.ChecksFailing != "" || g.Doubt() != "" {
+	if g.Outage != "" || g.ChecksFailing != "" || g.HealthUnknown() != "" {
 		in.Elapsed = 0 // load that falls during an outage says nothing of the load after it, so hold stands still
 	}
 	for i, rule := range g.Policies {

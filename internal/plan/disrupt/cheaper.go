@@ -35,7 +35,7 @@ func (r *round) cheapen() {
 	slices.SortStableFunc(swaps, func(a, b swap) int { return cmp.Compare(b.saving, a.saving) })
 	for _, s := range swaps {
 		r.Swappable = append(r.Swappable, s.old)
-		if i := slices.IndexFunc(s.choices, func(c fleet.Choice) bool { return r.smaller(c, s.old) && r.Doubt() == "" && r.suits(c, s.old) }); i >= 0 {
+		if i := slices.IndexFunc(s.choices, func(c fleet.Choice) bool { return r.smaller(c, s.old) && r.HealthUnknown() == "" && r.suits(c, s.old) }); i >= 0 {
 			memory.Put(&r.Oversized, s.old, s.choices[i])
 		}
 	}

@@ -113,8 +113,8 @@ type Refusal struct {
 	Whole, Own bool
 	// Expected says that it is part of a removal that goes well, however long it takes.
 	Expected bool
-	// Doubt says that only an operator can tell whether a broken server may go, and is asked at once.
-	Doubt bool
+	// Reported makes it a problem even if its guard is routine: for a repair at once, since only an operator can tell whether the server may go.
+	Reported bool
 	// Retry says that `autoscaled retry` lifts it.
 	Retry bool
 	// Test says that only a new server can show that it is over.

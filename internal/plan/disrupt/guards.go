@@ -59,7 +59,7 @@ func notProtected(_ *Gate, d *Disruption) *Refusal {
 	case s.Protected != "":
 		return &Refusal{Limit: status.LimitProtected, Own: true, Why: "it is protected: " + s.Protected}
 	case s.WasProtected != "" && !s.Memory.Condemned:
-		return &Refusal{Limit: status.LimitProtected, Own: true, Why: s.WasProtected, Doubt: true}
+		return &Refusal{Limit: status.LimitProtected, Own: true, Why: s.WasProtected, Reported: true}
 	}
 	return nil
 }
@@ -75,7 +75,7 @@ func inputsFresh(_ *Gate, d *Disruption) *Refusal {
 	if d.Remove.Memory.Failure == memory.CreateFailed {
 		return nil
 	}
-	why := d.Doubt()
+	why := d.HealthUnknown()
 	switch {
 	case why != "" || d.begun():
 	case d.Account.Err != nil:
@@ -139,13 +139,13 @@ func takesNoTraffic(_ *Gate, d *Disruption) *Refusal {
 	}
 	for _, b := range d.LoadBalancers {
 		if b.Health[s.ID] == fleet.Healthy {
-			return &Refusal{Limit: status.LimitOutage, Why: "it is healthy in balancer " + b.Name, Doubt: true}
+			return &Refusal{Limit: status.LimitOutage, Why: "it is healthy in balancer " + b.Name, Reported: true}
 		}
 	}
 	if s.Node != nil {
 		for _, node := range d.State.Nomad.Cluster.Nodes {
 			if node.Status == fleet.NodeReady && slices.ContainsFunc(node.Addresses, s.HasAddress) && d.State.ServerOf[node] == nil && !node.Idle() {
-				return &Refusal{Limit: status.LimitOutage, Why: "node " + node.Name + " has its address, and runs allocations", Doubt: true}
+				return &Refusal{Limit: status.LimitOutage, Why: "node " + node.Name + " has its address, and runs allocations", Reported: true}
 			}
 		}
 	}
@@ -161,7 +161,7 @@ func couldBeBoughtBack(gate *Gate, d *Disruption) *Refusal {
 	}
 	refusal := cmp.Or(newServersFail(d), newServersInDoubt(gate, d))
 	if refusal != nil && d.Cause == Repair {
-		refusal.Doubt, refusal.Test = true, false
+		refusal.Reported, refusal.Test = true, false
 	}
 	return refusal
 }
@@ -173,7 +173,7 @@ func worthKeeping(gate *Gate, d *Disruption) bool {
 	switch {
 	case d.Cause == Repair:
 		return m.WasProven && !m.IsNew() && !m.Condemned && !m.Excused && m.Waited < longestReboot && !gate.supply.Full(d.Group)
-	case d.draining() || d.shrinks() && (m.Kills || s.Lesser):
+	case d.draining() || d.shrinks() && !m.Flawed.IsZero() && d.Now.Sub(m.Flawed) >= d.JoinTimeout:
 		return false
 	}
 	return !s.Faulty() || m.Lacks == "" && d.Now.Sub(state.Later(m.Answered, m.Down)) < d.JoinTimeout
@@ -184,7 +184,7 @@ const noneInItsPlace = ", so no new server could take its place"
 func newServersFail(d *Disruption) *Refusal {
 	switch m := d.Memory; {
 	case len(d.OnSale()) == 0 && d.Account.CatalogErr != nil:
-		return &Refusal{Limit: status.LimitNoReading, Why: "the catalog of " + d.Cloud + " cannot be read (" + d.Account.CatalogErr.Error() + ")", Then: Wait, Doubt: true}
+		return &Refusal{Limit: status.LimitNoReading, Why: "the catalog of " + d.Cloud + " cannot be read (" + d.Account.CatalogErr.Error() + ")", Then: Wait, Reported: true}
 	case len(d.OnSale()) == 0:
 		return &Refusal{Why: "the group's settings have a mistake" + noneInItsPlace}
 	case m.RollStopped != "":
@@ -196,7 +196,7 @@ func newServersFail(d *Disruption) *Refusal {
 	case m.JoinsFailing():
 		return &Refusal{Limit: status.LimitJoinFailures, Why: "new servers are failing" + noneInItsPlace, Test: true}
 	case m.CrashesOfNew() != "" && !d.Remove.Suspect && d.Cause != Repair:
-		return &Refusal{Limit: status.LimitUnhealthy, Why: m.CrashesOfNew(), Doubt: true, Retry: true}
+		return &Refusal{Limit: status.LimitUnhealthy, Why: m.CrashesOfNew(), Reported: true, Retry: true}
 	}
 	return nil
 }
@@ -207,7 +207,7 @@ func newServersInDoubt(gate *Gate, d *Disruption) *Refusal {
 	if d.begun() || s.Replacement != nil || s.Duplicate || d.Step == Buy || d.Cause == Asked || d.Cause == MakeRoom {
 		return nil
 	}
-	refusal := &Refusal{Doubt: true, Test: d.Cause == ScaleIn}
+	refusal := &Refusal{Reported: true, Test: d.Cause == ScaleIn}
 	inStock := func(choice fleet.Choice) bool { return !d.Account.Catalog.Offers[choice].Scarce }
 	switch {
 	case d.Now.Before(m.Doubt.Until):
@@ -235,7 +235,7 @@ func enoughStay(gate *Gate, d *Disruption) *Refusal {
 	s, next := d.Remove, d.Remove.Replacement
 	left, keep := gate.without(d), d.keep()
 	switch {
-	case d.Doubt() != "":
+	case d.HealthUnknown() != "":
 		return nil // the inputs guard has it wait
 	case d.Cause == Undo && s.Replaces.Works() && s.Replaces.Phase == fleet.Serving:
 		return nil

@@ -217,7 +217,7 @@ func (r *round) buy(d *Disruption) bool {
 func (r *round) tell(d *Disruption, refusal *Refusal) {
 	s, guard := d.Remove, refusal.guard
 	r.Need = max(r.Need, refusal.Need)
-	lasted := (!guard.routine || refusal.Doubt || (d.Cause == Drift || d.Cause == Undo) && refusal.Own) && !refusal.Expected && r.lasts(blockedKey(d, refusal))
+	lasted := (!guard.routine || refusal.Reported || (d.Cause == Drift || d.Cause == Undo) && refusal.Own) && !refusal.Expected && r.lasts(blockedKey(d, refusal))
 	for key := range r.Memory.Blocked {
 		if name, _, _ := strings.Cut(key, "/"); !refusal.Expected && position(name) > position(guard.name) {
 			r.lasts(key) // the later guards have had no say
@@ -241,7 +241,7 @@ func (r *round) tell(d *Disruption, refusal *Refusal) {
 		r.Note(s, "waiting, since "+refusal.Why, refusal.Until)
 	}
 	switch {
-	case refusal.Doubt && d.Cause == Repair && !refusal.Expected:
+	case refusal.Reported && d.Cause == Repair && !refusal.Expected:
 		r.Flag(status.ProblemRepairPaused, guard.name, s.Name+" is not repaired, since "+refusal.Why+", though "+s.Detail+"; `autoscaled repair "+s.Ref()+"` deletes it")
 	case d.Cause == Drift && refusal.Own && (lasted || !guard.routine && refusal.Limit != status.LimitUnhealthy):
 		r.RollBlocked = cmp.Or(r.RollBlocked, detail)

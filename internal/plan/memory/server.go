@@ -60,6 +60,8 @@ type Server struct {
 	Left []Left `json:"left,omitempty"`
 	// Kills says that its settings have been blamed for the allocations that crashed on it.
 	Kills bool `json:"kills,omitempty"`
+	// Flawed is since when it Kills, or is new and lacks a task driver that jobs use and half of its group has.
+	Flawed time.Time `json:"flawed,omitzero"`
 	// Drifted is when its settings were last not the present ones.
 	Drifted time.Time `json:"drifted,omitzero"`
 	// System is what this process has seen of the system jobs on its node.

@@ -9,8 +9,8 @@ import (
 	"autoscaled/internal/plan/state"
 )
 
-// An image may let allocations turn healthy and then kill them, which neither the node nor a balancer shows.
-// Only a comparison does: they crash on servers of the present settings, and not on those like the oldest.
+// An image may kill allocations, which neither the node nor a balancer shows.
+// Only a comparison does: they crash on new servers, and not on older ones.
 
 const (
 	// suspicion is for how long a crash on a new server counts.
@@ -26,7 +26,7 @@ func watchCrashes(g *state.Group, stopped stoppedAllocs) {
 	})
 	for _, s := range g.Servers {
 		for _, alloc := range stopped[s.Node] {
-			if oldest != nil && (s.Suspect || s.Labels[fleet.LabelSpec] == oldest.Labels[fleet.LabelSpec]) && crashed(g, s, alloc) {
+			if (s.Suspect || isYardstick(g, s, oldest)) && crashed(g, s, alloc) {
 				noteCrash(g, s, alloc)
 			}
 		}
@@ -65,24 +65,30 @@ func findSuspects(g *state.Group) (oldest *state.Server) {
 		}
 	}
 	for _, s := range g.Servers {
-		switch {
-		case oldest == nil || s == oldest || s.Drifted || s.Outdated != "" || s.Labels[fleet.LabelSpec] == "":
-		case oldest.Drifted || oldest.Labels[fleet.LabelSpec] == "":
-			s.Suspect = true
-		case s.Cheaper() && s.Choice() != oldest.Choice():
-			s.Suspect = true
-		default: // an image may change under its name, and so may what user data installs
-			s.Suspect = s.Created.Sub(oldest.Created) > suspicion && g.Now.Sub(s.Created) < unstableFor || s.Memory.Kills
+		if oldest == nil || s == oldest || s.Drifted || s.Outdated != "" || s.Labels[fleet.LabelSpec] == "" {
+			continue
 		}
+		// An image may change under its name, and so may what user data installs.
+		differs := oldest.Drifted || oldest.Labels[fleet.LabelSpec] == "" || s.Cheaper() && s.Choice() != oldest.Choice() || s.Created.Sub(oldest.Created) > suspicion
+		s.Suspect = differs && inFirstDay(g, s) || s.Memory.Kills
 	}
 	return oldest
+}
+
+func inFirstDay(g *state.Group, s *state.Server) bool { return g.Now.Sub(s.Created) < 24*time.Hour }
+
+// isYardstick reports whether a crash on the server says that the job is at fault. The oldest may be nil.
+func isYardstick(g *state.Group, s, oldest *state.Server) bool {
+	return oldest != nil && !s.Memory.Kills && (!inFirstDay(g, s) || s.Labels[fleet.LabelSpec] == oldest.Labels[fleet.LabelSpec])
 }
 
 // crashed rules out what else may have stopped an allocation: a new version, a drain, a lost node, an operator, or a node that was not set up yet.
 func crashed(g *state.Group, s *state.Server, alloc *fleet.Alloc) bool {
 	job := g.State.Jobs[alloc.TaskGroup.Key]
 	switch {
-	case job == nil || job.Version != alloc.Version || !alloc.Health.Good() || !s.Node.Schedulable() || g.Now.Sub(g.State.Nomad.Since) < state.PlacementLag:
+	case job == nil || job.Version != alloc.Version || !s.Node.Schedulable() || g.Now.Sub(g.State.Nomad.Since) < state.PlacementLag:
+		return false
+	case !alloc.Health.Good() && job.Updated == 0: // its version is healthy nowhere
 		return false
 	case job.Type.PerNode():
 		return g.Now.After(g.SettledAt(s))
@@ -97,8 +103,10 @@ func noteCrash(g *state.Group, s *state.Server, alloc *fleet.Alloc) {
 	if alloc.TaskGroup.Type.Moves() {
 		crash.Alloc = alloc.ID
 	}
-	if s.Suspect && slices.ContainsFunc(m.Crashes, func(c memory.Crash) bool { return c.Server == s.ID && g.Now.Sub(c.At) < time.Minute }) {
-		return // one incident, such as a restart of Docker
+	// One incident, such as a restart of Docker, counts once, by a job that is not excused.
+	sameIncident := func(c memory.Crash) bool { return c.Server == s.ID && g.Now.Sub(c.At) < time.Minute && !excused(m, c) }
+	if s.Suspect && slices.ContainsFunc(m.Crashes, sameIncident) {
+		return
 	}
 	alike := 0
 	for i, known := range slices.Backward(m.Crashes) {

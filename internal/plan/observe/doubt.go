@@ -2,7 +2,6 @@ package observe
 
 import (
 	"slices"
-	"time"
 
 	"autoscaled/internal/fleet"
 	"autoscaled/internal/plan/memory"
@@ -12,26 +11,29 @@ import (
 // watchDoubt ends the doubt about new servers once one that is newer than its cause is proven, and raises it for one that lacks a driver.
 func watchDoubt(g *state.Group) {
 	m := g.Memory
-	bought := slices.DeleteFunc(slices.Clone(g.Servers), func(s *state.Server) bool {
-		return s.Phase != fleet.Serving || s.Labels[fleet.LabelSpec] == "" || s.Protected != ""
-	})
-	for _, s := range bought {
-		young := g.Now.Sub(s.Created) < 24*time.Hour // on an older one, the driver is more likely down for a moment
-		s.Lesser = young && !s.Drifted && g.Now.After(g.SettledAt(s)) && lacksADriver(g, s, bought)
-	}
-	// A create whose reply was lost has made its server before it failed.
-	if m.Doubt.Why != "" && slices.ContainsFunc(bought, func(s *state.Server) bool {
-		return (s.Proven || s.Memory.Passed) && !s.Drifted && !s.Lesser && s.Created.After(m.Doubt.At.Add(-state.CreationLag))
-	}) {
-		m.Doubt, m.Tests = memory.Doubt{}, memory.Backoff{}
+	serving := slices.DeleteFunc(slices.Clone(g.Servers), func(s *state.Server) bool { return s.Phase != fleet.Serving || s.Protected != "" })
+	var newest *state.Server
+	var newestLacks bool
+	for _, s := range serving {
+		if s.Labels[fleet.LabelSpec] == "" {
+			continue
+		}
+		// On an older server, the driver is more likely down for a moment.
+		lacks := inFirstDay(g, s) && !s.Drifted && g.Now.After(g.SettledAt(s)) && lacksADriver(g, s, serving)
+		since(&s.Memory.Flawed, lacks || s.Memory.Kills, g.Now)
+		// A create whose reply was lost has made its server before it failed.
+		if m.Doubt.Why != "" && (s.Proven || s.Memory.Passed) && !s.Drifted && !lacks && s.Created.After(m.Doubt.At.Add(-state.CreationLag)) {
+			m.Doubt, m.Tests = memory.Doubt{}, memory.Backoff{}
+		}
+		if newest == nil || s.Created.After(newest.Created) {
+			newest, newestLacks = s, lacks
+		}
 	}
 	// Set-up fails by chance too, so only the newest server speaks for the next.
-	if len(bought) > 0 {
-		if s := slices.MaxFunc(bought, func(a, b *state.Server) int { return a.Created.Compare(b.Created) }); s.Lesser {
-			cause := state.Later(m.Doubt.At, s.Created) // so that this server ends it if its driver comes up
-			m.Distrust("the new server "+s.Name+" lacks a task driver that the others have", g.Now)
-			m.Doubt.At = cause
-		}
+	if newestLacks {
+		cause := state.Later(m.Doubt.At, newest.Created) // so that this server ends it if its driver comes up
+		m.Distrust("the new server "+newest.Name+" lacks a task driver that the others have", g.Now)
+		m.Doubt.At = cause
 	}
 }
 

@@ -70,7 +70,8 @@ func observeOutages(st *state.State) {
 }
 
 func counts(g *state.Group, s *state.Server) bool {
-	return !s.Unlisted && !s.NeverJoined() && s.Protected == "" && s.Phase != fleet.Cordoned && s.Phase != fleet.Deleting &&
+	protected := s.Protected != "" && !s.Tangled // or the node may be another's
+	return !s.Unlisted && !s.NeverJoined() && !protected && s.Phase != fleet.Cordoned && s.Phase != fleet.Deleting &&
 		s.Memory.Failure != memory.CreateFailed && (s.Memory.Failure != memory.Off || g.RepairAfter > 0)
 }
 

@@ -140,10 +140,8 @@ type Server struct {
 	// FailsIn names a balancer in which it is not healthy. Bystander says that it merely does not run what that checks.
 	FailsIn   string
 	Bystander bool
-	// Suspect says that its settings may differ from those of the group's oldest server, and so be why allocations crash.
+	// Suspect says that it is new, and may differ from the group's oldest server, so that it may be why allocations crash.
 	Suspect bool
-	// Lesser says that it is young, and lacks a task driver that jobs use and half of its group has.
-	Lesser bool
 	// Lost says that it counts towards an outage.
 	Lost bool
 	// Inside is a balancer that it must still leave, or that has not confirmed that it has.
@@ -258,8 +256,8 @@ func (g *Group) NomadDoubt() string {
 	return ""
 }
 
-// Doubt says why nobody can tell which of the group's servers work; empty when that can be told.
-func (g *Group) Doubt() string {
+// HealthUnknown says why nobody can tell which of the group's servers work; empty when that can be told.
+func (g *Group) HealthUnknown() string {
 	for _, b := range g.LoadBalancers {
 		if b.Read.Err != nil {
 			return cmp.Or(g.NomadDoubt(), "balancer "+b.Name+" cannot be read ("+b.Read.Err.Error()+")")
