@@ -76,6 +76,29 @@ func TestAThresholdDoesNotStepTwiceOnTheSameSamples(t *testing.T) {
 	s.averaged(15*time.Second, func() float64 { return s.cpu(load) })
 	s.run(15 * time.Minute)
 	load = 5
+	s.run(3 * time.Minute)
+	s.failOver()
 	s.keepsServing(5)
 	s.wantScaled(6)
+}
+
+func TestARestartJustAfterAReleaseDoesNotShrinkAJob(t *testing.T) {
+	s := givenJob(t, 12, usualBlock)
+	s.Nomad.job("app").MaxParallel = 3
+	s.rateOfEach(11.5)
+	s.run(10 * time.Minute)
+	s.Nomad.Deploy("app", false)
+	s.run(time.Minute)
+	s.restart()
+	s.keepsServing(12)
+}
+
+// All allocations are exchanged between two reads, as by the promotion of a full set of canaries.
+func TestABlueGreenReleaseDoesNotShrinkAJob(t *testing.T) {
+	s := givenJob(t, 12, usualBlock)
+	s.rateOfEach(11.5)
+	s.run(10 * time.Minute)
+	s.Nomad.job("app").MaxParallel, s.Nomad.MinHealthy = 12, 0
+	s.Nomad.Deploy("app", false)
+	s.keepsServing(12)
 }

@@ -188,3 +188,13 @@ func TestARaiseIsNotSizedByALaterTypeWhileTheFirstIsUnseen(t *testing.T) {
 		}
 	}
 }
+
+func TestARestoreKeepsItsRoomWhenItsCallFailsOnce(t *testing.T) {
+	s := givenBoth(t, 4, "max = 3", "scale_in.hold = '10m'")
+	s.Nomad.Submit(queued("shop", 2))
+	s.reads("shop", 6)
+	s.run(10 * time.Minute)
+	s.Nomad.Redeploy("app", 1, usualBlock, false)
+	s.once(Fate{Err: errUnavailable}, OpScale)
+	s.within(10*time.Minute, "app is restored", s.serving(4))
+}

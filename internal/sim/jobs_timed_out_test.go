@@ -198,3 +198,20 @@ func TestATimedOutJobGetsEachCrashBackSoon(t *testing.T) {
 		})
 	}
 }
+
+// The fifth allocation has room only on a server where tasks crash, so restarts have backed off.
+func TestACrashDuringAChangeOfLeaderRestartsATimedOutDeployment(t *testing.T) {
+	s := given(t, web(), jobsOn)
+	servers := s.servers(3)
+	s.placeOn(servers[:2], queued("app", 4))
+	s.reads("app", 4)
+	s.run(10 * time.Minute)
+	servers[2].TasksCrash = true
+	s.reads("app", 5)
+	s.run(72 * time.Minute)
+	s.within(time.Hour, "the deployment times out", func() bool { return !s.deploying() })
+	s.run(time.Minute)
+	s.Nomad.Crash("app")
+	s.failOver()
+	s.within(5*time.Minute, "four serve again", func() bool { return s.Nomad.Serving("app") == 4 })
+}

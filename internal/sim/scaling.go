@@ -113,6 +113,9 @@ func (n *Nomad) readScaling() *fleet.Scaling {
 func (a *alloc) replica() fleet.Replica {
 	read := a.read()
 	replica := fleet.Replica{ID: a.id, NodeID: a.node.ID, Running: read.Status == "running", Health: a.health, Changed: a.placed, Reserved: read.Uses}
+	if began := a.job.nomad.world.began; a.placed.Equal(began) && a.health == fleet.Healthy {
+		replica.Changed = began.Add(-5 * time.Hour)
+	}
 	if a.job.NoDeployments || a.health == fleet.Untested && !a.job.deployment.running {
 		replica.Health = fleet.Unchecked
 	}

@@ -122,16 +122,20 @@ type pass struct {
 }
 
 // expect keeps the room of a raise that has been sent, until Nomad shows its allocations as placed or pending,
-// and that of a restore which waits for its redeploy to end.
+// and that of a restore which waits for its redeploy to end, or to be sent again.
 func (p *pass) expect(j *Job) {
 	p.calling += state.Rank(j.Sending())
 	if coming := j.coming(); coming > 0 {
 		p.plan(j, coming)
 		p.room.claim(j, coming)
 		p.raising = p.raising || !j.Dry
-	} else if j.restoring() && j.redeploying() && (j.Deployment.Active() || p.Now.Sub(j.Submitted) < 2*restoreWithin) && !j.Dry && j.Pause == nil {
+	} else if j.restoring() && j.restoreWaits() && !j.Dry && j.Pause == nil {
 		p.room.claim(j, j.owed-j.Count)
 	}
+}
+
+func (j *Job) restoreWaits() bool {
+	return j.Deployment.Active() || j.Memory.Backoff.Holds(j.st.Now) || j.redeploying() && j.st.Now.Sub(j.Submitted) < 2*restoreWithin
 }
 
 // plan has servers bought, but not for a job that Nomad will not let us scale.

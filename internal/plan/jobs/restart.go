@@ -95,15 +95,12 @@ func (p *pass) stuckOnly(j *Job) bool {
 	return !slices.ContainsFunc(p.room.displaced, func(other fleet.Pending) bool { return other.TaskGroup.Key != j.Key && !p.room.stuck(other) })
 }
 
-// nextRestart backs off by the restarts that have gained nothing, since room may not be what the job lacks.
+// nextRestart backs off by the restarts since which as many are ready: room may not be what the job lacks.
 func (j *Job) nextRestart() time.Time {
 	const first, longest = 10 * time.Minute, 80 * time.Minute
-	if j.crashed() > 0 && j.Memory.Watch.Changed.After(j.Scaled) {
-		return j.Scaled // one that was ready has crashed since
-	}
 	var wait time.Duration
 	for _, event := range j.Events {
-		if event.From != event.To || event.Note.Ready < j.Ready {
+		if event.From != event.To || event.Note.Ready != j.Ready {
 			break
 		}
 		wait = min(max(2*wait, first), longest)

@@ -99,14 +99,15 @@ func (j *Job) redeploying() bool { return j.Deployment.Active() || j.Deployment 
 
 func (j *Job) countReady() {
 	w, now := &j.Memory.Watch, j.st.Now
-	first, replicas := w.ReadyFrom == nil, j.st.Nomad.Cluster.Scaling.Replicas[j.Key]
-	w.ReadyFrom = readyFrom(replicas, w.ReadyFrom, now)
+	last, replicas, exchanged := w.ReadyFrom, j.st.Nomad.Cluster.Scaling.Replicas[j.Key], false
+	w.ReadyFrom = readyFrom(replicas, last, now)
 	for _, replica := range replicas {
 		j.Placed += state.Rank(!replica.Canary)
 		if from, ok := w.ReadyFrom[replica.ID]; from.After(now) {
 			j.Wakes = append(j.Wakes, from)
 		} else if ok {
-			j.Ready++
+			_, known := last[replica.ID]
+			j.Ready, exchanged = j.Ready+1, exchanged || !known
 		}
 	}
 	j.Placed = min(j.Placed, j.Count) // one on a disconnected node is listed beside its replacement
@@ -117,27 +118,30 @@ func (j *Job) countReady() {
 	if j.Count != w.Count {
 		w.Count, w.Most = j.Count, min(w.Ready, j.Count)
 	}
-	if first {
-		w.Grew = j.guessGrowth(replicas)
-	} else if j.Ready > w.Most {
-		w.Grew = now
-	}
-	w.Most = max(w.Most, j.Ready)
-	if !first && j.Ready != w.Ready {
+	switch {
+	case last == nil:
+		j.guessChanges(replicas)
+	case j.Ready > w.Most:
+		w.Grew, w.Changed = now, now
+	case j.Ready != w.Ready || exchanged:
 		w.Changed = now
 	}
-	w.Ready = j.Ready
+	w.Ready, w.Most = j.Ready, max(w.Most, j.Ready)
 }
 
-// guessGrowth returns when the last scale-out may have had its effect, for a daemon that did not see that.
-func (j *Job) guessGrowth(replicas []fleet.Replica) (grew time.Time) {
-	if len(j.Events) == 0 || j.Events[0].To <= j.Events[0].From {
-		return grew
-	}
+// guessChanges notes when the ready allocations may last have changed and grown, for a daemon that did not see that.
+func (j *Job) guessChanges(replicas []fleet.Replica) {
+	w := &j.Memory.Watch
 	for _, replica := range replicas {
-		grew = state.Later(grew, replica.Changed)
+		w.Changed = state.Later(w.Changed, state.Earlier(replica.Changed, j.st.Now))
 	}
-	return state.Earlier(grew, j.st.Now)
+	if len(j.Events) == 0 {
+		return
+	}
+	if j.Events[0].To > j.Events[0].From {
+		w.Grew = w.Changed
+	}
+	w.Changed = state.Later(w.Changed, j.when(j.Events[0]))
 }
 
 // readyFrom returns when each allocation was or will be ready, as far as is known. One that was

@@ -44,7 +44,7 @@ type Watch struct {
 	Ready     int
 	// Most is the most that have been ready at this Count.
 	Most, Count int
-	// Grew is when Most last rose, and Changed when Ready last rose or fell.
+	// Grew is when Most last rose, and Changed when an allocation last became or ceased to be ready.
 	Grew, Changed time.Time
 	// Crashed is when one last waited to be rescheduled.
 	Crashed time.Time
