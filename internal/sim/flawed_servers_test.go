@@ -134,3 +134,106 @@ func TestAQuietNightCostsNoAdoptedServerWhileNewOnesLackADriver(t *testing.T) {
 	s.run(3 * time.Hour)
 	s.wantNumber("adopted servers kept", kept(adopted), 6)
 }
+
+func TestNewServersThatLackADriverDoNotOutvoteTheGoodOnes(t *testing.T) {
+	s := given(t, web(halfHourHold, paidHour))
+	good := s.proven(3)
+	s.Nomad.Submit(Job{Name: "shop", Count: 1, CPU: 100, MemoryMB: 6000, Driver: "docker"})
+	s.cloud.OnCreate = func(m *Machine) { m.NoDocker = true }
+	s.proven(7)
+	s.load(1)
+	s.run(6 * time.Hour)
+	s.wantNumber("good servers kept", kept(good), 3)
+	s.wantAtMost("test servers", len(s.bought())-7, 4+5) // the wait doubles to an hour
+}
+
+// The window lets one server be replaced each night, so the first replacements are days old when allocations reach them.
+func TestARollOfSeveralNightsStopsOnceServicesDieOnItsReplacements(t *testing.T) {
+	s := given(t, web(onChange, nightly("10m")))
+	s.place(s.servers(1)[0], Job{Name: "db", CPU: 100, MemoryMB: 7000}) // an adopted one is the oldest throughout
+	good := s.proven(9)[1:]
+	s.placeOn(good[3:], Job{Name: "shop", Count: 8, CPU: 100, MemoryMB: 2000})
+	s.run(time.Hour)
+	s.dieOnNewServers(3 * time.Minute)
+	s.reload(web(onChange, nightly("10m"), newImage))
+	s.config.Interval = 30 * time.Second
+	s.run(9 * 24 * time.Hour)
+	s.wantAtMost("good servers that are gone", len(good)-kept(good), 4)
+	s.wantProblem(status.ProblemRollStopped, "allocations crash on new servers")
+}
+
+func TestARetryOnTheNextDayCostsOneServerAtMost(t *testing.T) {
+	s, good := givenCrashingImage(t, nil, onChange)
+	s.config.Interval = 15 * time.Second
+	s.run(27 * time.Hour)
+	left := kept(good)
+	s.followAdvice(status.Retry, "web")
+	s.run(6 * time.Hour)
+	s.wantAtMost("further good servers that are gone", left-kept(good), 1)
+}
+
+func TestAShrinkOnTheNextDayKeepsTheServersOnWhichServicesLive(t *testing.T) {
+	for _, image := range []string{"server.image = 'old'", newImage} {
+		t.Run(image, func(t *testing.T) {
+			s := given(t, web(halfHourHold, oldestFirst))
+			good := s.proven(4)
+			s.Nomad.Submit(Job{Name: "shop", Count: 4, CPU: 100, MemoryMB: 6000})
+			s.run(2 * time.Hour)
+			s.dieOnNewServers(3 * time.Minute)
+			s.reload(web(halfHourHold, oldestFirst, image))
+			s.config.Interval = 15 * time.Second
+			s.needs(8)
+			s.run(27 * time.Hour)
+			s.needs(4)
+			s.run(3 * time.Hour)
+			s.wantNumber("good servers kept", kept(good), 4)
+		})
+	}
+}
+
+func TestTheServerOnWhichServicesDieCanBeReplaced(t *testing.T) {
+	s := given(t, web())
+	s.proven(4)
+	s.Nomad.Submit(Job{Name: "shop", Count: 4, CPU: 100, MemoryMB: 6000})
+	s.run(2 * time.Hour)
+	bad := s.proven(5)[4]
+	s.dieOn(3*time.Minute, func(m *Machine) bool { return m == bad })
+	s.Nomad.Scale("shop", 5)
+	s.run(20 * time.Minute)
+	s.command(status.Command{Kind: status.Replace, Target: bad.Name})
+	s.within(2*time.Hour, "it is replaced", gone(bad))
+}
+
+// A log shipper restarts twice on a new server of web, whose four new servers are empty.
+func TestAShrinkThatCrashesInAnotherGroupHoldSaysSo(t *testing.T) {
+	s := given(t, web(), group("base"))
+	s.reads("base", 3)
+	s.proven(1)
+	s.Nomad.Submit(Job{Name: "shop", Count: 4, CPU: 100, MemoryMB: 6000})
+	s.Nomad.Submit(Job{Name: "logs", Type: fleet.System, CPU: 100})
+	s.run(2 * time.Hour)
+	peak := s.proven(5)[4]
+	for range 2 {
+		s.restartTask("logs", peak, 17*time.Second)
+		s.run(5 * time.Minute)
+	}
+	s.reads("base", 1)
+	s.run(time.Hour)
+	s.wantProblem(status.ProblemRemovalBlocked, "crash", "`autoscaled retry web`")
+}
+
+func TestAShrinkAfterAResumeKeepsTheServersOnWhichServicesLive(t *testing.T) {
+	s := given(t, web(oldestFirst))
+	good := s.proven(4)
+	s.Nomad.Submit(Job{Name: "shop", Count: 4, CPU: 100, MemoryMB: 6000})
+	s.run(2 * time.Hour)
+	s.dieOnNewServers(3 * time.Minute)
+	s.needs(8)
+	s.run(2 * time.Hour)
+	s.command(status.Command{Kind: status.Pause, Target: "web"})
+	s.needs(4)
+	s.run(time.Hour)
+	s.command(status.Command{Kind: status.Resume, Target: "web"})
+	s.run(3 * time.Hour)
+	s.wantNumber("good servers kept", kept(good), 4)
+}

@@ -195,7 +195,7 @@ func newServersFail(d *Disruption) *Refusal {
 		return &Refusal{Limit: status.LimitRollStopped, Why: "the earlier replacement " + d.Halted + " no longer works" + noneInItsPlace}
 	case m.JoinsFailing():
 		return &Refusal{Limit: status.LimitJoinFailures, Why: "new servers are failing" + noneInItsPlace, Test: true}
-	case m.CrashesOfNew() != "" && !d.Remove.Suspect && d.Cause != Repair:
+	case m.CrashesOfNew() != "" && !d.Remove.Suspect && !d.Remove.Memory.Kills && d.Cause != Repair:
 		return &Refusal{Limit: status.LimitUnhealthy, Why: m.CrashesOfNew(), Reported: true, Retry: true}
 	}
 	return nil
@@ -450,9 +450,19 @@ func fitsElsewhere(gate *Gate, d *Disruption) *Refusal {
 		return nil
 	}
 	if obstacle := gate.packing().Check(s.Node); obstacle != nil {
-		return refuse("job " + obstacle.TaskGroup.String() + " " + obstacle.Why)
+		return refuse("job " + obstacle.TaskGroup.String() + " " + obstacle.Why + roomLeftOut(d))
 	}
 	return nil
+}
+
+// roomLeftOut is a further clause on the servers of the node pool that are not counted on, for crashes; empty with none.
+func roomLeftOut(d *Disruption) string {
+	for _, g := range d.State.Groups {
+		if crashes := g.Memory.CrashesOfNew(); crashes != "" && g.Nomad.NodePool == d.Nomad.NodePool {
+			return "; the new servers of " + g.Name + " are not counted until `autoscaled retry " + g.Name + "`, since " + crashes
+		}
+	}
+	return ""
 }
 
 // lacksOnlyADriver reports whether the server would take the allocation with a driver that one of its peers has.

@@ -58,9 +58,9 @@ type Server struct {
 	OversizedFor fleet.Choice `json:"oversized_for,omitzero"`
 	// Left are the services that have left it, and are not whole again.
 	Left []Left `json:"left,omitempty"`
-	// Kills says that its settings have been blamed for the allocations that crashed on it.
+	// Kills says that its settings have been blamed for the allocations that crashed on it. Neither time nor a retry ends that.
 	Kills bool `json:"kills,omitempty"`
-	// Flawed is since when it Kills, or is new and lacks a task driver that jobs use and half of its group has.
+	// Flawed is since when that blame stands, or it is new and lacks a task driver that older servers have.
 	Flawed time.Time `json:"flawed,omitzero"`
 	// Drifted is when its settings were last not the present ones.
 	Drifted time.Time `json:"drifted,omitzero"`

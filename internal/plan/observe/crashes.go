@@ -33,6 +33,19 @@ func watchCrashes(g *state.Group, stopped stoppedAllocs) {
 	}
 
 	blame(g, slices.DeleteFunc(slices.Clone(m.Crashes), func(c memory.Crash) bool { return !c.Suspect || excused(m, c) }))
+	m.Crashes = latest(m.Crashes)
+}
+
+// latest keeps two crashes of each job on new servers, and two on older ones.
+func latest(crashes []memory.Crash) []memory.Crash {
+	seen := map[memory.Crash]int{}
+	for i, c := range slices.Backward(crashes) {
+		kind := memory.Crash{Key: c.Key, Suspect: c.Suspect}
+		if seen[kind]++; seen[kind] > 2 {
+			crashes = slices.Delete(crashes, i, i+1)
+		}
+	}
+	return crashes
 }
 
 // blame takes one crash for a reason to be wary, and three, or two of one job, for the fault of the new servers,
@@ -43,7 +56,8 @@ func blame(g *state.Group, suspicious []memory.Crash) {
 	if enough && m.Crashing.At.IsZero() {
 		m.Crashing = suspicious[len(suspicious)-1]
 	}
-	if excused(m, m.Crashing) || len(suspicious) == 0 && g.Now.Sub(m.Crashing.At) >= unstableFor {
+	mistaken := excused(m, m.Crashing)
+	if mistaken || len(suspicious) == 0 && g.Now.Sub(m.Crashing.At) >= unstableFor {
 		m.Crashing = memory.Crash{}
 	}
 	if m.CrashesStand(g.Now) {
@@ -51,17 +65,23 @@ func blame(g *state.Group, suspicious []memory.Crash) {
 	}
 	g.Wary = len(suspicious) > 0 || g.Now.Before(m.Wary)
 	for _, s := range g.Servers {
-		if s.Suspect {
-			s.Memory.Kills = !m.Crashing.At.IsZero() && (s.Memory.Kills || slices.ContainsFunc(suspicious, func(c memory.Crash) bool { return c.Server == s.ID }))
-		}
+		crashedHere := slices.ContainsFunc(suspicious, func(c memory.Crash) bool { return c.Server == s.ID })
+		s.Memory.Kills = s.Memory.Kills && !mistaken || crashedHere && !m.Crashing.At.IsZero()
 	}
 }
 
-// findSuspects marks the servers that may differ from the oldest one that serves, which it returns. A protected one may be unlike all others.
+// findSuspects marks the servers that may differ from older ones, and returns the oldest that serves. A protected one may be unlike all others.
 func findSuspects(g *state.Group) (oldest *state.Server) {
+	firstDrifted := g.Now
 	for _, s := range g.Servers {
-		if s.Phase == fleet.Serving && s.Protected == "" && (oldest == nil || s.Created.Before(oldest.Created)) {
+		if s.Phase != fleet.Serving || s.Protected != "" {
+			continue
+		}
+		if oldest == nil || s.Created.Before(oldest.Created) {
 			oldest = s
+		}
+		if s.Drifted {
+			firstDrifted = state.Earlier(firstDrifted, s.Created)
 		}
 	}
 	for _, s := range g.Servers {
@@ -69,8 +89,8 @@ func findSuspects(g *state.Group) (oldest *state.Server) {
 			continue
 		}
 		// An image may change under its name, and so may what user data installs.
-		differs := oldest.Drifted || oldest.Labels[fleet.LabelSpec] == "" || s.Cheaper() && s.Choice() != oldest.Choice() || s.Created.Sub(oldest.Created) > suspicion
-		s.Suspect = differs && inFirstDay(g, s) || s.Memory.Kills
+		mayDiffer := oldest.Labels[fleet.LabelSpec] == "" || s.Cheaper() && s.Choice() != oldest.Choice() || s.Created.Sub(oldest.Created) > suspicion
+		s.Suspect = s.Created.After(firstDrifted) || mayDiffer && inFirstDay(g, s) || s.Memory.Kills
 	}
 	return oldest
 }
@@ -97,7 +117,7 @@ func crashed(g *state.Group, s *state.Server, alloc *fleet.Alloc) bool {
 	return s.Node.Keeps(alloc.ID) || job.Placed+job.Pending < job.Count
 }
 
-// noteCrash keeps two of a job on each side. A service's allocation counts once, however often it restarts.
+// noteCrash counts a service's allocation once, however often it restarts.
 func noteCrash(g *state.Group, s *state.Server, alloc *fleet.Alloc) {
 	m, crash := g.Memory, memory.Crash{Key: alloc.TaskGroup.Key, Server: s.ID, At: g.Now, Suspect: s.Suspect}
 	if alloc.TaskGroup.Type.Moves() {
@@ -108,22 +128,16 @@ func noteCrash(g *state.Group, s *state.Server, alloc *fleet.Alloc) {
 	if s.Suspect && slices.ContainsFunc(m.Crashes, sameIncident) {
 		return
 	}
-	alike := 0
-	for i, known := range slices.Backward(m.Crashes) {
-		if known.Key != crash.Key || known.Suspect != crash.Suspect {
-			continue
-		}
-		alike++
-		if alike > 1 || crash.Alloc != "" && known.Alloc == crash.Alloc {
-			m.Crashes = slices.Delete(m.Crashes, i, i+1)
-			break
-		}
-	}
-	m.Crashes = append(m.Crashes, crash)
+	m.Crashes = append(slices.DeleteFunc(m.Crashes, func(c memory.Crash) bool { return crash.Alloc != "" && c.Alloc == crash.Alloc }), crash)
 }
 
 // excused reports whether the job has crashed on the older servers too: twice, or at about the same time.
 func excused(m *memory.Group, crash memory.Crash) bool {
-	theirs := slices.DeleteFunc(slices.Clone(m.Crashes), func(c memory.Crash) bool { return c.Key != crash.Key || c.Suspect })
-	return len(theirs) > 1 || len(theirs) == 1 && theirs[0].At.Sub(crash.At).Abs() < time.Minute
+	theirs, together := 0, false
+	for _, c := range m.Crashes {
+		if !c.Suspect && c.Key == crash.Key {
+			theirs, together = theirs+1, together || c.At.Sub(crash.At).Abs() < time.Minute
+		}
+	}
+	return theirs > 1 || together
 }

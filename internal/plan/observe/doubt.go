@@ -10,40 +10,59 @@ import (
 
 // watchDoubt ends the doubt about new servers once one that is newer than its cause is proven, and raises it for one that lacks a driver.
 func watchDoubt(g *state.Group) {
-	m := g.Memory
-	serving := slices.DeleteFunc(slices.Clone(g.Servers), func(s *state.Server) bool { return s.Phase != fleet.Serving || s.Protected != "" })
+	m, lacking := g.Memory, lackingADriver(g)
 	var newest *state.Server
-	var newestLacks bool
-	for _, s := range serving {
-		if s.Labels[fleet.LabelSpec] == "" {
+	for _, s := range g.Servers {
+		if s.Phase != fleet.Serving || s.Labels[fleet.LabelSpec] == "" || s.Protected != "" {
 			continue
 		}
-		// On an older server, the driver is more likely down for a moment.
-		lacks := inFirstDay(g, s) && !s.Drifted && g.Now.After(g.SettledAt(s)) && lacksADriver(g, s, serving)
-		since(&s.Memory.Flawed, lacks || s.Memory.Kills, g.Now)
+		since(&s.Memory.Flawed, lacking[s] || g.Blames(s), g.Now)
 		// A create whose reply was lost has made its server before it failed.
-		if m.Doubt.Why != "" && (s.Proven || s.Memory.Passed) && !s.Drifted && !lacks && s.Created.After(m.Doubt.At.Add(-state.CreationLag)) {
+		if m.Doubt.Why != "" && (s.Proven || s.Memory.Passed) && !s.Drifted && !lacking[s] && s.Created.After(m.Doubt.At.Add(-state.CreationLag)) {
 			m.Doubt, m.Tests = memory.Doubt{}, memory.Backoff{}
 		}
 		if newest == nil || s.Created.After(newest.Created) {
-			newest, newestLacks = s, lacks
+			newest = s
 		}
 	}
 	// Set-up fails by chance too, so only the newest server speaks for the next.
-	if newestLacks {
+	if lacking[newest] {
 		cause := state.Later(m.Doubt.At, newest.Created) // so that this server ends it if its driver comes up
 		m.Distrust("the new server "+newest.Name+" lacks a task driver that the others have", g.Now)
 		m.Doubt.At = cause
 	}
 }
 
-// lacksADriver reports whether jobs use a driver that half of the servers have, and this one does not.
-func lacksADriver(g *state.Group, s *state.Server, servers []*state.Server) bool {
-	for driver := range g.Memory.Drivers {
-		has := func(s *state.Server) bool { return s.Node == nil || slices.Contains(s.Node.Drivers, driver) }
-		if !has(s) && 2*len(slices.DeleteFunc(slices.Clone(servers), has)) <= len(servers) {
-			return true
+// lackingADriver returns the new servers without a driver that jobs use, and that half of the sound servers before them have.
+// On an older server, a driver is more likely down for a moment.
+func lackingADriver(g *state.Group) (lacking map[*state.Server]bool) {
+	var young []*state.Server
+	sound, having := 0, map[string]int{}
+	count := func(s *state.Server) {
+		sound++
+		for _, driver := range s.Node.Drivers {
+			having[driver]++
 		}
 	}
-	return false
+	for _, s := range g.Servers {
+		switch {
+		case s.Phase != fleet.Serving || s.Node == nil || s.Protected != "":
+		case !inFirstDay(g, s) || s.Drifted || s.Labels[fleet.LabelSpec] == "":
+			count(s)
+		case g.Now.After(g.SettledAt(s)):
+			young = append(young, s)
+		}
+	}
+	slices.SortStableFunc(young, func(a, b *state.Server) int { return a.Created.Compare(b.Created) })
+	for _, s := range young {
+		for driver := range g.Memory.Drivers {
+			if 2*having[driver] >= max(sound, 1) && !slices.Contains(s.Node.Drivers, driver) {
+				memory.Put(&lacking, s, true)
+			}
+		}
+		if !lacking[s] {
+			count(s)
+		}
+	}
+	return lacking
 }

@@ -180,7 +180,7 @@ func watchSwaps(g *state.Group) {
 			continue
 		}
 		undone := s.Phase.Departing() && s.Replaces != nil && !s.Replaces.Phase.Departing()
-		if undone || (s.Phase == fleet.Broken || s.Faulty() || s.Memory.Kills) && g.Now.Sub(s.Created) < memory.SwapTrial {
+		if undone || (s.Phase == fleet.Broken || s.Faulty() || g.Blames(s)) && g.Now.Sub(s.Created) < memory.SwapTrial {
 			g.Memory.SwapFailed(g.Now)
 		}
 	}

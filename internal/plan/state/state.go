@@ -309,6 +309,9 @@ func (g *Group) Unanswered(s *Server) bool {
 	return s.Unlisted && s.Memory.Backoff.Error != "" && g.Now.Sub(s.Created) >= ListingLag
 }
 
+// Blames reports whether allocations have crashed on the server, and the group's new servers are still held to be at fault.
+func (g *Group) Blames(s *Server) bool { return s.Memory.Kills && !g.Memory.Crashing.At.IsZero() }
+
 // StaysIneligible reports whether a server has rebooted, and is not about to be marked eligible.
 func (g *Group) StaysIneligible(s *Server) bool {
 	return s.Memory.Failure == memory.Rebooted && (g.Pause != nil || g.Dry || s.Node.Draining())
