@@ -27,29 +27,42 @@ func labels(g *state.Group) (r state.Result) {
 		}
 	}
 	for _, s := range g.Servers {
-		own, kept := "", keptFor(s)
+		own := ""
 		if s == bearer {
 			own = alarms
 		}
-		if s.Phase == fleet.Deleting || s.Labels[fleet.LabelAlarms] == own && s.Labels[fleet.LabelKept] == kept {
+		change, why := relabel(s, own)
+		if why == "" || s.Phase == fleet.Deleting {
 			continue
 		}
-		if a := r.Do(g, status.Label, s, whyLabel(s, own, kept)); a != nil {
-			a.Labels = setOrRemove(setOrRemove(fleet.LabelChange{}, fleet.LabelAlarms, own), fleet.LabelKept, kept)
+		if a := r.Do(g, status.Label, s, why); a != nil {
+			a.Labels = change
 		}
 	}
 	return r
 }
 
-func whyLabel(s *state.Server, alarms, kept string) string {
-	const inCase = ", in case the daemon loses its state"
-	switch {
-	case kept != "" && kept != s.Labels[fleet.LabelKept]:
-		return "the label records its " + kept + inCase
-	case alarms != "" && alarms != s.Labels[fleet.LabelAlarms]:
-		return "the label records " + memory.DescribeAlarms(alarms) + inCase
+// relabel returns how the server's labels are to change, and a reason unless they are right.
+func relabel(s *state.Server, alarms string) (change fleet.LabelChange, why string) {
+	kept, crashed := keptFor(s), ""
+	if s.Memory.Kills() {
+		crashed = cmp.Or(s.Labels[fleet.LabelCrashed], fleet.Stamp(s.Memory.Killed))
 	}
-	return "a label that recorded a fault is no longer needed on it"
+	for _, label := range []struct{ key, value, records string }{
+		{fleet.LabelAlarms, alarms, memory.DescribeAlarms(alarms)},
+		{fleet.LabelCrashed, crashed, "that allocations have crashed on it"},
+		{fleet.LabelKept, kept, "what keeps it"},
+	} {
+		switch label.value {
+		case s.Labels[label.key]:
+		case "":
+			change.Remove, why = append(change.Remove, label.key), cmp.Or(why, "a label that recorded a fault is no longer needed on it")
+		default:
+			change.Set = change.Set.With(fleet.LabelChange{Set: fleet.Labels{label.key: label.value}})
+			why = "the label records " + label.records + ", in case the daemon loses its state"
+		}
+	}
+	return change, why
 }
 
 func keptFor(s *state.Server) string {
@@ -62,11 +75,4 @@ func keptFor(s *state.Server) string {
 		return fleet.KeptVolume
 	}
 	return ""
-}
-
-func setOrRemove(change fleet.LabelChange, key, value string) fleet.LabelChange {
-	if value == "" {
-		return fleet.LabelChange{Set: change.Set, Remove: append(change.Remove, key)}
-	}
-	return fleet.LabelChange{Set: change.Set.With(fleet.LabelChange{Set: fleet.Labels{key: value}}), Remove: change.Remove}
 }

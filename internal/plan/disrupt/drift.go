@@ -87,7 +87,7 @@ func (r *round) replace() {
 	waiting := slices.DeleteFunc(slices.Clone(r.Servers), func(s *state.Server) bool {
 		return s.Outdated == "" || s.Phase != fleet.Serving || s.Extra() || s.Succeeded || s.Swapping || r.gate.booked[s] || r.spare(s)
 	})
-	sick := func(s *state.Server) int { return state.Rank(s.Health == state.Sick || s.Memory.Kills) }
+	sick := func(s *state.Server) int { return state.Rank(s.Health == state.Sick || s.Memory.Kills()) }
 	slices.SortStableFunc(waiting, func(a, b *state.Server) int {
 		return cmp.Or(sick(b)-sick(a), a.Created.Compare(b.Created))
 	})
@@ -189,7 +189,7 @@ func (r *round) suitsAll(choice fleet.Choice, old *state.Server, counts func(fle
 
 // goAhead proposes a sick server before its replacement, where there is no room for both. The next follows once that works.
 func (r *round) goAhead(old *state.Server) {
-	if old.Faulty() && r.gate.supply.Capped(r.Group) && len(r.Admitted) == 0 && !slices.ContainsFunc(r.Servers, func(s *state.Server) bool {
+	if old.Faulty() && r.LongFlawed(old) && r.gate.supply.Capped(r.Group) && len(r.Admitted) == 0 && !slices.ContainsFunc(r.Servers, func(s *state.Server) bool {
 		return s.Phase.Departing() || s.Outdated == "" && s.Protected == "" && s.Phase != fleet.Cordoned && !s.Works()
 	}) {
 		r.start(r.propose(Drift, Mark, old, "it does not work, and a limit forbids buying its replacement first: "+old.Outdated))

@@ -170,13 +170,11 @@ func couldBeBoughtBack(gate *Gate, d *Disruption) *Refusal {
 func worthKeeping(gate *Gate, d *Disruption) bool {
 	const longestReboot = 6 * time.Hour
 	s, m := d.Remove, d.Remove.Memory
-	switch {
-	case d.Cause == Repair:
+	if d.Cause == Repair {
 		return m.WasProven && !m.IsNew() && !m.Condemned && !m.Excused && m.Waited < longestReboot && !gate.supply.Full(d.Group)
-	case d.draining() || d.shrinks() && !m.Flawed.IsZero() && d.Now.Sub(m.Flawed) >= d.JoinTimeout:
-		return false
 	}
-	return !s.Faulty() || m.Lacks == "" && d.Now.Sub(state.Later(m.Answered, m.Down)) < d.JoinTimeout
+	useless := d.LongFlawed(s) && (d.shrinks() || s.Faulty())
+	return !useless && !d.draining()
 }
 
 const noneInItsPlace = ", so no new server could take its place"
@@ -195,7 +193,7 @@ func newServersFail(d *Disruption) *Refusal {
 		return &Refusal{Limit: status.LimitRollStopped, Why: "the earlier replacement " + d.Halted + " no longer works" + noneInItsPlace}
 	case m.JoinsFailing():
 		return &Refusal{Limit: status.LimitJoinFailures, Why: "new servers are failing" + noneInItsPlace, Test: true}
-	case m.CrashesOfNew() != "" && !d.Remove.Suspect && !d.Remove.Memory.Kills && d.Cause != Repair:
+	case m.CrashesOfNew() != "" && !d.Remove.Suspect && !d.Remove.Memory.Kills() && d.Cause != Repair:
 		return &Refusal{Limit: status.LimitUnhealthy, Why: m.CrashesOfNew(), Reported: true, Retry: true}
 	}
 	return nil
@@ -458,8 +456,8 @@ func fitsElsewhere(gate *Gate, d *Disruption) *Refusal {
 // roomLeftOut is a further clause on the servers of the node pool that are not counted on, for crashes; empty with none.
 func roomLeftOut(d *Disruption) string {
 	for _, g := range d.State.Groups {
-		if crashes := g.Memory.CrashesOfNew(); crashes != "" && g.Nomad.NodePool == d.Nomad.NodePool {
-			return "; the new servers of " + g.Name + " are not counted until `autoscaled retry " + g.Name + "`, since " + crashes
+		if g.Distrusted > 0 && g.Nomad.NodePool == d.Nomad.NodePool {
+			return "; allocations have crashed on new servers, so " + text.Count(g.Distrusted, "server") + " will not count until `autoscaled retry " + g.Name + "`"
 		}
 	}
 	return ""

@@ -30,7 +30,7 @@ func (gate *Gate) moves(d *Disruption) (moves []move) {
 		}
 	}
 	for _, left := range slices.Concat(s.Memory.Left, gate.lastResortOf(d)) {
-		if s.Memory.Kills && !left.Drained {
+		if s.Memory.Kills() && !left.Drained {
 			continue // it is no place to come back to
 		}
 		since := left.At

@@ -223,7 +223,7 @@ func (r *round) candidates(servers []*state.Server, byPaidHour bool) []*candidat
 				c.load += 2 // more than any load: Nomad moves a service's only allocation with a gap
 			}
 		}
-		works := s.Health != state.Sick && !m.Kills && (s.FailsIn == "" || m.Worked > 0) && r.abilities(s) == ablest[s.Choice()]
+		works := s.Health != state.Sick && !m.Kills() && (s.FailsIn == "" || m.Worked > 0) && r.abilities(s) == ablest[s.Choice()]
 		// Sort keys, most significant first; false is removed first. A mark is a removal that was cut short.
 		for _, key := range []bool{!s.Marked(), m.Failing(status.Retire), c.holdsData, works, !r.lately(m.Broke), s.Outdated == "", s.Node.BatchAllocs() > 0} {
 			c.class = 2*c.class + state.Rank(key)

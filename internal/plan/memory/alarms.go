@@ -60,17 +60,18 @@ func (g *Group) RestoreAlarms(label string) {
 	}
 }
 
+var alarmWords = map[string]string{
+	"roll": "a stopped roll", "joins": "failed joins", "outage": "an outage", "checks": "failing health checks",
+	"crashes": "crashes on new servers", "doubt": "a failed create or new server",
+}
+
 // DescribeAlarms says in words what a value of fleet.LabelAlarms holds.
 func DescribeAlarms(label string) string {
-	words := map[string]string{
-		"roll": "a stopped roll", "joins": "failed joins", "outage": "an outage", "checks": "failing health checks",
-		"crashes": "crashes on new servers", "doubt": "a failed create or new server",
-	}
 	var all []string
 	for alarm := range strings.SplitSeq(label, ".") {
-		if name, _, _ := strings.Cut(alarm, "-"); words[name] != "" {
-			all = append(all, words[name])
+		if name, _, _ := strings.Cut(alarm, "-"); alarmWords[name] != "" {
+			all = append(all, alarmWords[name])
 		}
 	}
-	return text.List(all, len(words))
+	return text.List(all, len(all))
 }

@@ -58,9 +58,10 @@ type Server struct {
 	OversizedFor fleet.Choice `json:"oversized_for,omitzero"`
 	// Left are the services that have left it, and are not whole again.
 	Left []Left `json:"left,omitempty"`
-	// Kills says that its settings have been blamed for the allocations that crashed on it. Neither time nor a retry ends that.
-	Kills bool `json:"kills,omitempty"`
-	// Flawed is since when that blame stands, or it is new and lacks a task driver that older servers have.
+	// Killed is when it was last blamed for a crash. That is forgotten after a day of being Sound: a service is healthy on it.
+	Killed time.Time `json:"killed,omitzero"`
+	Sound  time.Time `json:"sound,omitzero"`
+	// Flawed is since when it is faulty, is blamed for the present crashes, or is new and lacks a task driver that older servers have.
 	Flawed time.Time `json:"flawed,omitzero"`
 	// Drifted is when its settings were last not the present ones.
 	Drifted time.Time `json:"drifted,omitzero"`
@@ -103,6 +104,9 @@ func (s *Server) SystemJob(key fleet.TaskGroupKey) SystemJob {
 
 // IsNew reports whether we saw it arrive, and not long ago.
 func (s *Server) IsNew() bool { return s.New != fleet.Choice{} }
+
+// Kills reports whether it has been blamed for crashes, and has not shown that to be wrong.
+func (s *Server) Kills() bool { return !s.Killed.IsZero() }
 
 // Failing reports whether the last action of that kind ended in an error.
 func (s *Server) Failing(kind status.ActionKind) bool {

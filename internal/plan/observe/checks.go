@@ -89,7 +89,7 @@ func scaledToZero(g *state.Group) (keys []fleet.TaskGroupKey) {
 
 func passes(s *state.Server) bool { return s.Phase == fleet.Serving && s.Works() }
 
-// servicesOfPassing returns the services that run on every member that passes, and that have all of their allocations.
+// servicesOfPassing returns the services that run on every member that passes.
 func servicesOfPassing(g *state.Group) (services []fleet.TaskGroupKey) {
 	first := slices.IndexFunc(g.Servers, passes)
 	if first < 0 || g.Servers[first].Node == nil {
@@ -97,7 +97,7 @@ func servicesOfPassing(g *state.Group) (services []fleet.TaskGroupKey) {
 	}
 	for _, alloc := range g.Servers[first].Node.Allocs {
 		job := g.State.Jobs[alloc.TaskGroup.Key]
-		if alloc.Serves() && job != nil && job.Serving >= job.Count &&
+		if alloc.Serves() && job != nil &&
 			!slices.ContainsFunc(g.Servers, func(s *state.Server) bool { return passes(s) && !s.Node.Runs(job.Key) }) {
 			services = append(services, job.Key)
 		}

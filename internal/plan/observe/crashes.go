@@ -65,9 +65,27 @@ func blame(g *state.Group, suspicious []memory.Crash) {
 	}
 	g.Wary = len(suspicious) > 0 || g.Now.Before(m.Wary)
 	for _, s := range g.Servers {
-		crashedHere := slices.ContainsFunc(suspicious, func(c memory.Crash) bool { return c.Server == s.ID })
-		s.Memory.Kills = s.Memory.Kills && !mistaken || crashedHere && !m.Crashing.At.IsZero()
+		if mistaken {
+			s.Memory.Killed = time.Time{}
+		}
+		blameServer(g, s, suspicious)
 	}
+}
+
+// blameServer remembers where the crashes were for longer than the group is held back, so that those servers still leave first.
+func blameServer(g *state.Group, s *state.Server, suspicious []memory.Crash) {
+	m, crashing := s.Memory, g.Memory.Crashing.At
+	here := slices.ContainsFunc(suspicious, func(c memory.Crash) bool { return c.Server == s.ID })
+	if here && !crashing.IsZero() {
+		m.Killed = g.Now
+	}
+	since(&m.Sound, m.Kills() && !here && s.Node.ServesWell(), g.Now)
+	if !m.Sound.IsZero() && g.Now.Sub(m.Sound) >= unstableFor {
+		m.Killed = time.Time{}
+	}
+	s.Blamed = !crashing.IsZero() && !m.Killed.Before(crashing)
+	s.Distrusted = s.Suspect && !crashing.IsZero() || m.Killed.After(g.Memory.Waived)
+	g.Distrusted += state.Rank(s.Distrusted)
 }
 
 // findSuspects marks the servers that may differ from older ones, and returns the oldest that serves. A protected one may be unlike all others.
@@ -85,12 +103,12 @@ func findSuspects(g *state.Group) (oldest *state.Server) {
 		}
 	}
 	for _, s := range g.Servers {
-		if oldest == nil || s == oldest || s.Drifted || s.Outdated != "" || s.Labels[fleet.LabelSpec] == "" {
+		if oldest == nil || s == oldest || s.Outdated != "" || s.Labels[fleet.LabelSpec] == "" {
 			continue
 		}
 		// An image may change under its name, and so may what user data installs.
 		mayDiffer := oldest.Labels[fleet.LabelSpec] == "" || s.Cheaper() && s.Choice() != oldest.Choice() || s.Created.Sub(oldest.Created) > suspicion
-		s.Suspect = s.Created.After(firstDrifted) || mayDiffer && inFirstDay(g, s) || s.Memory.Kills
+		s.Suspect = !s.Drifted && s.Created.After(firstDrifted) || mayDiffer && inFirstDay(g, s) || s.Memory.Kills()
 	}
 	return oldest
 }
@@ -99,7 +117,7 @@ func inFirstDay(g *state.Group, s *state.Server) bool { return g.Now.Sub(s.Creat
 
 // isYardstick reports whether a crash on the server says that the job is at fault. The oldest may be nil.
 func isYardstick(g *state.Group, s, oldest *state.Server) bool {
-	return oldest != nil && !s.Memory.Kills && (!inFirstDay(g, s) || s.Labels[fleet.LabelSpec] == oldest.Labels[fleet.LabelSpec])
+	return oldest != nil && !s.Memory.Kills() && (!inFirstDay(g, s) || s.Labels[fleet.LabelSpec] == oldest.Labels[fleet.LabelSpec])
 }
 
 // crashed rules out what else may have stopped an allocation: a new version, a drain, a lost node, an operator, or a node that was not set up yet.

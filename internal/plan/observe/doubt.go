@@ -13,10 +13,12 @@ func watchDoubt(g *state.Group) {
 	m, lacking := g.Memory, lackingADriver(g)
 	var newest *state.Server
 	for _, s := range g.Servers {
+		if !s.Leaving() {
+			since(&s.Memory.Flawed, s.Faulty() || lacking[s] || s.Blamed, g.Now)
+		}
 		if s.Phase != fleet.Serving || s.Labels[fleet.LabelSpec] == "" || s.Protected != "" {
 			continue
 		}
-		since(&s.Memory.Flawed, lacking[s] || g.Blames(s), g.Now)
 		// A create whose reply was lost has made its server before it failed.
 		if m.Doubt.Why != "" && (s.Proven || s.Memory.Passed) && !s.Drifted && !lacking[s] && s.Created.After(m.Doubt.At.Add(-state.CreationLag)) {
 			m.Doubt, m.Tests = memory.Doubt{}, memory.Backoff{}

@@ -74,7 +74,7 @@ func forget(g *state.Group, clearFailures func(now time.Time)) {
 	clearFailures(g.Now)
 	if slices.ContainsFunc(g.Servers, func(s *state.Server) bool {
 		m := s.Memory
-		return m != nil && m.WasProven && !m.Kills && g.Now.Sub(m.Drifted) < state.ListingLag && changedSettings(g, s) == nil
+		return m != nil && m.WasProven && !m.Kills() && g.Now.Sub(m.Drifted) < state.ListingLag && changedSettings(g, s) == nil
 	}) {
 		g.Memory.Doubt = doubt
 	}
@@ -180,7 +180,7 @@ func watchSwaps(g *state.Group) {
 			continue
 		}
 		undone := s.Phase.Departing() && s.Replaces != nil && !s.Replaces.Phase.Departing()
-		if undone || (s.Phase == fleet.Broken || s.Faulty() || g.Blames(s)) && g.Now.Sub(s.Created) < memory.SwapTrial {
+		if undone || (s.Phase == fleet.Broken || s.Faulty() || s.Blamed) && g.Now.Sub(s.Created) < memory.SwapTrial {
 			g.Memory.SwapFailed(g.Now)
 		}
 	}
@@ -211,7 +211,7 @@ func observeRoll(g *state.Group, began time.Time, due int) {
 		if s.Replaces == nil && !s.Cheaper() && s.Memory.Failure != memory.CreateFailed && (s.Health == state.Broken || s.Faulty()) {
 			g.Halted = s.Name
 		}
-		if s.Memory.Kills && !s.Cheaper() && g.Memory.CrashesStand(g.Now) {
+		if s.Memory.Kills() && !s.Cheaper() && g.Memory.CrashesStand(g.Now) {
 			g.Memory.RollStopped = cmp.Or(g.Memory.RollStopped, g.Memory.CrashesOfNew())
 		}
 	}

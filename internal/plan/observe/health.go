@@ -107,7 +107,7 @@ func judgeTrial(g *state.Group, s *state.Server) {
 	s.OnTrial = !s.Proven && !s.Memory.Passed && !s.Memory.WasProven && (s.Memory.IsNew() || young || old != nil)
 	// An old server that is faulty or has begun to leave does not wait for its replacement's trial.
 	trusted := !s.OnTrial || old != nil && s.Works() && (old.Leaving() || old.Faulty())
-	s.Dependable = s.Phase == fleet.Serving && trusted && (!s.Suspect || g.Memory.Crashing.At.IsZero())
+	s.Dependable = s.Phase == fleet.Serving && trusted && !s.Distrusted
 }
 
 // judgeNew counts a new server that has broken as a failed join, and ends that count with one that has proved itself.

@@ -19,6 +19,8 @@ func recallServers(g *state.Group) {
 		if s.Memory != nil {
 			copies[i] = *s.Memory
 			recalled++
+		} else {
+			copies[i].Killed = fleet.StampTime(s.Labels[fleet.LabelCrashed])
 		}
 		s.Memory, s.Busy = &copies[i], g.State.Busy[action.Subject{Kind: action.ServerID, Account: g.Cloud, ID: s.ID}]
 		s.Memory.Name, s.Memory.Location = s.Name, s.Location

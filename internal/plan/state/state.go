@@ -76,6 +76,8 @@ type Group struct {
 	Halted string
 	// Wary says that allocations have crashed on new servers, so that no replacement vouches for another.
 	Wary bool
+	// Distrusted counts the servers that are.
+	Distrusted int
 }
 
 // Balancer is a load balancer, with the health of our servers in it by their IDs.
@@ -142,6 +144,8 @@ type Server struct {
 	Bystander bool
 	// Suspect says that it is new, and may differ from the group's oldest server, so that it may be why allocations crash.
 	Suspect bool
+	// Blamed says that some of the crashes were on it, and Distrusted that its room is not counted on for them, or for earlier ones.
+	Blamed, Distrusted bool
 	// Lost says that it counts towards an outage.
 	Lost bool
 	// Inside is a balancer that it must still leave, or that has not confirmed that it has.
@@ -309,8 +313,10 @@ func (g *Group) Unanswered(s *Server) bool {
 	return s.Unlisted && s.Memory.Backoff.Error != "" && g.Now.Sub(s.Created) >= ListingLag
 }
 
-// Blames reports whether allocations have crashed on the server, and the group's new servers are still held to be at fault.
-func (g *Group) Blames(s *Server) bool { return s.Memory.Kills && !g.Memory.Crashing.At.IsZero() }
+// LongFlawed reports whether the server's node is incomplete, or it has had a flaw for too long for that to pass.
+func (g *Group) LongFlawed(s *Server) bool {
+	return s.Memory.Lacks != "" || !s.Memory.Flawed.IsZero() && g.Now.Sub(s.Memory.Flawed) >= g.JoinTimeout
+}
 
 // StaysIneligible reports whether a server has rebooted, and is not about to be marked eligible.
 func (g *Group) StaysIneligible(s *Server) bool {

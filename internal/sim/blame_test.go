@@ -1,0 +1,100 @@
+package sim
+
+import (
+	"testing"
+	"time"
+
+	"autoscaled/internal/fleet"
+	"autoscaled/internal/status"
+)
+
+// blamedLongAgo has four good servers. On two of them a log shipper restarted once, on their first day.
+func blamedLongAgo(t *testing.T) (*scenario, []*Machine) {
+	s := given(t, web(halfHourHold))
+	s.config.Interval = 15 * time.Second
+	s.Nomad.Submit(Job{Name: "logs", Type: fleet.System, CPU: 100})
+	s.proven(2)
+	s.run(2 * time.Hour)
+	good := s.proven(4)
+	s.Nomad.Submit(Job{Name: "shop", Count: 4, CPU: 100, MemoryMB: 6000})
+	for _, m := range good[2:] {
+		s.restartTask("logs", m, 40*time.Second)
+		s.run(5 * time.Minute)
+	}
+	s.run(72 * time.Hour)
+	return s, good
+}
+
+func TestAnOldBlameCostsNoGoodServerWhenNewOnesKill(t *testing.T) {
+	s, good := blamedLongAgo(t)
+	s.dieOnNewServers(3 * time.Minute)
+	s.needs(6)
+	s.run(3 * time.Hour)
+	s.needs(2)
+	s.run(5 * time.Hour)
+	s.wantNumber("good servers kept", kept(good), 4)
+}
+
+func TestAnOldBlameDoesNotMakeAServerNewForEver(t *testing.T) {
+	s, good := blamedLongAgo(t)
+	for _, m := range good[2:] {
+		s.restartTask("logs", m, 40*time.Second)
+		s.run(5 * time.Minute)
+	}
+	s.needs(1)
+	s.run(3 * time.Hour)
+	s.wantNoProblem(status.ProblemRemovalBlocked)
+	s.wantServers(1)
+}
+
+func TestANewLeaderKnowsOnWhichServersServicesDie(t *testing.T) {
+	s := given(t, web(halfHourHold, paidHour))
+	good := s.proven(4)
+	s.Nomad.Submit(Job{Name: "shop", Count: 4, CPU: 100, MemoryMB: 6000})
+	s.run(2 * time.Hour)
+	s.dieOnNewServers(3 * time.Minute)
+	s.reload(web(halfHourHold, paidHour, newImage))
+	s.config.Interval = 15 * time.Second
+	s.needs(8)
+	s.run(3 * time.Hour)
+	s.Nomad.Scale("shop", 4)
+	s.failOver()
+	s.run(24 * time.Hour)
+	s.load(4)
+	s.run(3 * time.Hour)
+	s.wantNumber("good servers kept", kept(good), 4)
+}
+
+func TestAnEditHidesNoServerOnWhichServicesDie(t *testing.T) {
+	s := given(t, web(halfHourHold, paidHour))
+	good := s.proven(4)
+	s.Nomad.Submit(Job{Name: "shop", Count: 4, CPU: 100, MemoryMB: 6000})
+	s.run(2 * time.Hour)
+	s.dieOnNewServers(3 * time.Minute)
+	s.reload(web(halfHourHold, paidHour, newImage))
+	s.proven(8)
+	s.reload(web(halfHourHold, paidHour, newImage, "server.ssh_keys = ['ann']"))
+	s.needs(8)
+	s.run(3 * time.Hour)
+	s.needs(2)
+	s.run(5 * time.Hour)
+	s.wantNumber("good servers kept", kept(good), 4)
+}
+
+func TestARollbackLetsNoGroupCountOnServersWhereServicesDie(t *testing.T) {
+	s := given(t, web(), group("base"))
+	s.reads("base", 3)
+	s.proven(2)
+	s.Nomad.Submit(Job{Name: "shop", Count: 5, CPU: 100, MemoryMB: 6000})
+	s.run(2 * time.Hour)
+	s.dieOn(3*time.Minute, func(m *Machine) bool { return m.Image == "new" })
+	s.reload(web(newImage), group("base"))
+	s.proven(5)
+	s.Nomad.Scale("shop", 8)
+	s.run(20 * time.Minute)
+	s.Nomad.Scale("shop", 5)
+	s.reload(web(), group("base"))
+	s.run(20 * time.Minute)
+	s.reads("base", 1)
+	s.shopServes(5)
+}
