@@ -102,3 +102,14 @@ func TestABlueGreenReleaseDoesNotShrinkAJob(t *testing.T) {
 	s.Nomad.Deploy("app", false)
 	s.keepsServing(12)
 }
+
+// rate() reads low until its window is full of samples again.
+func TestAJobDoesNotShrinkAsPrometheusReturns(t *testing.T) {
+	s := givenJob(t, 12, usualBlock)
+	s.run(10 * time.Minute)
+	s.noReading("busy", errUnavailable)
+	s.run(10 * time.Minute)
+	back := s.now.Add(-30 * time.Second)
+	s.Readings["busy"] = func(time.Time) (float64, error) { return s.cpu(11.5) * min(1, s.now.Sub(back).Minutes()/5), nil }
+	s.keepsServing(12)
+}

@@ -3,6 +3,8 @@ package sim
 import (
 	"testing"
 	"time"
+
+	"autoscaled/internal/fleet"
 )
 
 // givenFront has a balancer check shop, which may go to zero, in another pool than app's.
@@ -76,4 +78,29 @@ func TestACheckedJobThatLacksRoomGetsThatOfAnIdleJob(t *testing.T) {
 			s.within(time.Hour, "shop has its room", func() bool { return s.Nomad.Serving("shop") == wanted })
 		})
 	}
+}
+
+// Worker ran on both members as they began to pass, and has long since left the one that falls sick.
+func TestASickServerIsNoBystanderForAJobThatLeftItLongAgo(t *testing.T) {
+	s := given(t, web(balanced, "min = 2"), managed, jobsOn)
+	servers := s.servers(2)
+	onBoth := func(job Job) {
+		s.place(servers[0], job)
+		servers[0].Node.eligible = false
+		s.Nomad.Scale(job.Name, 2)
+		servers[0].Node.eligible = true
+		s.run(10 * time.Minute)
+	}
+	s.Nomad.Submit(Job{Name: "ingress", Type: fleet.System, CPU: 100, MemoryMB: 100})
+	s.cloud.Balancers["front"].Service = "ingress"
+	onBoth(Job{Name: "worker", CPU: 100, MemoryMB: 500})
+	s.reads("app", 2)
+	onBoth(queued("app", 1))
+	s.Nomad.Scale("worker", 1)
+	s.run(time.Hour)
+	servers[1].Sick = true
+	s.run(3 * time.Minute)
+	s.reads("app", 1)
+	s.run(3 * time.Minute)
+	s.wantNumber("app's allocations on a sound server", s.Nomad.job("app").count(func(a *alloc) bool { return a.serves() && !a.node.Machine.Sick }), 1)
 }

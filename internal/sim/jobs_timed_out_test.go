@@ -215,3 +215,28 @@ func TestACrashDuringAChangeOfLeaderRestartsATimedOutDeployment(t *testing.T) {
 	s.failOver()
 	s.within(5*time.Minute, "four serve again", func() bool { return s.Nomad.Serving("app") == 4 })
 }
+
+// Each restart brings the crashed allocation back, so none is a reason to back off.
+func TestRestartsThatReplaceCrashesDoNotBackOff(t *testing.T) {
+	s := given(t, web(), jobsOn)
+	s.servers(1)
+	s.Nomad.Submit(queued("app", 2))
+	s.reads("app", 4)
+	for range 10 {
+		s.run(12 * time.Minute)
+		s.Nomad.Crash("app")
+		s.within(5*time.Minute, "two serve", func() bool { return s.Nomad.Serving("app") == 2 })
+	}
+}
+
+// Allocations that outlive their deployment run for 35 s with no verdict.
+func TestNewAllocationsThatCrashDoNotMultiplyTheCount(t *testing.T) {
+	s := givenJob(t, 4, usualBlock)
+	s.run(10 * time.Minute)
+	for _, m := range s.cloud.Machines("web") {
+		m.TasksCrash = true
+	}
+	s.need(6)
+	s.run(3 * time.Hour)
+	s.wantNumber("app's count", s.Nomad.Count("app"), 6)
+}

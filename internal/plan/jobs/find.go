@@ -15,6 +15,8 @@ import (
 	"autoscaled/internal/status"
 )
 
+const badBlock = "its scaling block cannot be followed"
+
 // find returns the task groups that the configuration is about, in order, whether or not they can be scaled.
 func find(st *state.State, last map[string]*memory.Job) (jobs []*Job) {
 	var groups []*fleet.Scalable
@@ -37,7 +39,11 @@ func find(st *state.State, last map[string]*memory.Job) (jobs []*Job) {
 	}
 	for _, j := range jobs {
 		j.Wanted, j.To = j.Count, j.Count
-		if j.Ignored != "" && j.Memory != nil {
+		switch {
+		case j.Ignored == badBlock:
+			j.watch() // the redeploy that brought the mistake may have lowered the count too
+			j.Wakes = nil
+		case j.Ignored != "" && j.Memory != nil:
 			j.rest()
 		}
 	}
@@ -80,7 +86,7 @@ func (j *Job) followBlock() {
 	switch {
 	case j.Ignored != "":
 	case parsed.Err != nil:
-		j.Ignored = "its scaling block cannot be followed"
+		j.Ignored = badBlock
 		j.Flag(status.ProblemScalingBlock, "", fmt.Sprintf("job %s, group %s: scaling.%v", j.Key, j.Key.Name, parsed.Err))
 	default:
 		j.Rules, j.Min, j.Dry, j.DryRun = parsed.Block, parsed.Block.Min, j.Dry || parsed.Block.DryRun, j.DryRun || parsed.Block.DryRun

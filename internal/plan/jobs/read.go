@@ -48,6 +48,9 @@ func (r *reader) check(j *Job, c *block.Check) (_ block.Reading, stale bool) {
 		return r.stats(j, c)
 	}
 	reading, stale := r.take(j, state.Request{Probe: state.Probe{Query: c.Query, Window: c.Window, Offset: c.Offset}, Every: j.Rules.Interval})
+	if reading.Err != nil && !reading.Awaited && r.Now.Sub(reading.Since) > time.Minute {
+		j.Memory.Watch.Gap = r.Now
+	}
 	if reading.Samples == nil {
 		reading.Samples = []float64{reading.Value}
 	}
@@ -75,7 +78,7 @@ func (r *reader) ready(key fleet.TaskGroupKey) []fleet.Replica {
 	if j := r.jobs[key]; j != nil {
 		from = j.Memory.Watch.ReadyFrom
 	} else {
-		from = readyFrom(replicas, nil, r.Now)
+		from = readyFrom(replicas, nil, r.Now, startUp)
 	}
 	return slices.DeleteFunc(slices.Clone(replicas), func(replica fleet.Replica) bool {
 		at, ok := from[replica.ID]

@@ -98,6 +98,9 @@ func (p *pass) stuckOnly(j *Job) bool {
 // nextRestart backs off by the restarts since which as many are ready: room may not be what the job lacks.
 func (j *Job) nextRestart() time.Time {
 	const first, longest = 10 * time.Minute, 80 * time.Minute
+	if j.crashed() > 0 && j.Memory.Watch.Changed.After(j.Scaled) {
+		return j.Scaled // one that was ready has crashed since
+	}
 	var wait time.Duration
 	for _, event := range j.Events {
 		if event.From != event.To || event.Note.Ready != j.Ready {

@@ -100,7 +100,11 @@ func (j *Job) redeploying() bool { return j.Deployment.Active() || j.Deployment 
 func (j *Job) countReady() {
 	w, now := &j.Memory.Watch, j.st.Now
 	last, replicas, exchanged := w.ReadyFrom, j.st.Nomad.Cluster.Scaling.Replicas[j.Key], false
-	w.ReadyFrom = readyFrom(replicas, last, now)
+	unjudged := startUp
+	if j.Deployment == fleet.TimedOut {
+		unjudged = secondChance // its deployment never called it healthy
+	}
+	w.ReadyFrom = readyFrom(replicas, last, now, unjudged)
 	for _, replica := range replicas {
 		j.Placed += state.Rank(!replica.Canary)
 		if from, ok := w.ReadyFrom[replica.ID]; from.After(now) {
@@ -145,8 +149,8 @@ func (j *Job) guessChanges(replicas []fleet.Replica) {
 }
 
 // readyFrom returns when each allocation was or will be ready, as far as is known. One that was
-// stays so while it runs: a scale call takes every verdict away, and makes each look new.
-func readyFrom(replicas []fleet.Replica, last map[string]time.Time, now time.Time) map[string]time.Time {
+// stays so while it runs: a scale call takes every verdict away, and makes each look new. One with no verdict runs for unjudged first.
+func readyFrom(replicas []fleet.Replica, last map[string]time.Time, now time.Time, unjudged time.Duration) map[string]time.Time {
 	from := make(map[string]time.Time, len(replicas))
 	for _, replica := range replicas {
 		switch known, ok := last[replica.ID]; {
@@ -158,7 +162,7 @@ func readyFrom(replicas []fleet.Replica, last map[string]time.Time, now time.Tim
 		case ok && (!known.After(now) || replica.Health == fleet.Unchecked):
 			from[replica.ID] = known
 		case replica.Health == fleet.Unchecked:
-			from[replica.ID] = state.Earlier(replica.Changed, now).Add(startUp)
+			from[replica.ID] = state.Earlier(replica.Changed, now).Add(unjudged)
 		}
 	}
 	return from

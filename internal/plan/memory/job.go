@@ -46,7 +46,9 @@ type Watch struct {
 	Most, Count int
 	// Grew is when Most last rose, and Changed when an allocation last became or ceased to be ready.
 	Grew, Changed time.Time
-	// Crashed is when one last waited to be rescheduled.
+	// Gap is when one of its queries had last been failing for a minute.
+	Gap time.Time
+	// Crashed is when an allocation last waited to be rescheduled.
 	Crashed time.Time
 	// Yielding is for how long a raise has left the free room to other allocations.
 	Yielding Span

@@ -69,6 +69,8 @@ type Server struct {
 	System []SystemJob `json:"-"`
 	// Answered is when a balancer last called it healthy.
 	Answered time.Time `json:"answered,omitzero"`
+	// Spared is since when it passes without one of its group's Checked.
+	Spared time.Time `json:"-"`
 	// Waiting are the services that were pending when it was last chosen to leave, and that its node is of no use to.
 	Waiting []fleet.TaskGroupKey `json:"waiting,omitempty"`
 

@@ -31,11 +31,23 @@ func learnChecked(g *state.Group, s *state.Server) {
 	}
 }
 
+// relearnChecked is for a member that goes on passing after one of those jobs has left it.
+func relearnChecked(g *state.Group, s *state.Server) {
+	m := s.Memory
+	since(&m.Spared, passes(s) && slices.ContainsFunc(g.Memory.Checked, func(key fleet.TaskGroupKey) bool { return !s.Node.Runs(key) }), g.Now)
+	if !m.Spared.IsZero() && g.Now.Sub(m.Spared) > checksLag {
+		learnChecked(g, s)
+	}
+}
+
 // watchChecks finds the members that fail only for not running the checked job, and a balancer whose members all fail.
 func watchChecks(g *state.Group) {
 	m := g.Memory
 	if slices.ContainsFunc(g.LoadBalancers, func(b state.Balancer) bool { return b.Read.Err != nil }) || !g.NomadReadable() {
 		return
+	}
+	for _, s := range g.Servers {
+		relearnChecked(g, s)
 	}
 	if len(g.LoadBalancers) > 0 && m.CheckedAt.IsZero() && m.ChecksFailing.IsZero() {
 		m.Checked = scaledToZero(g) // no member has been seen to pass, and any of these may be why
