@@ -103,13 +103,43 @@ func TestABlueGreenReleaseDoesNotShrinkAJob(t *testing.T) {
 	s.keepsServing(12)
 }
 
-// rate() reads low until its window is full of samples again.
-func TestAJobDoesNotShrinkAsPrometheusReturns(t *testing.T) {
-	s := givenJob(t, 12, usualBlock)
-	s.run(10 * time.Minute)
+// gapInRate has Prometheus away for ten minutes. A five-minute rate then reads low until its window is full again.
+func (s *scenario) gapInRate(load float64) {
 	s.noReading("busy", errUnavailable)
 	s.run(10 * time.Minute)
-	back := s.now.Add(-30 * time.Second)
-	s.Readings["busy"] = func(time.Time) (float64, error) { return s.cpu(11.5) * min(1, s.now.Sub(back).Minutes()/5), nil }
+	back := s.now
+	s.Readings["busy"] = func(at time.Time) (float64, error) {
+		if at.Before(back) {
+			return 0, errUnavailable
+		}
+		return s.cpu(load) * min(1, (at.Sub(back).Minutes()+0.5)/5), nil
+	}
+}
+
+func TestAJobDoesNotShrinkAsPrometheusReturnsEvenAfterARestart(t *testing.T) {
+	s := givenJob(t, 12, usualBlock)
+	s.run(10 * time.Minute)
+	s.gapInRate(11.5)
+	s.run(15 * time.Second)
+	s.restart()
 	s.keepsServing(12)
+}
+
+func TestAThresholdDoesNotCountTheSamplesAfterAGap(t *testing.T) {
+	keys := []string{`"query_window": "5m"`, `"group": "cpu"`}
+	s := givenJob(t, 12, scalingBlock(1, 20,
+		check("low", "busy", "threshold", `"upper_bound": 30, "percentage": -50`, keys...)+","+
+			check("high", "busy", "threshold", `"lower_bound": 80, "percentage": 50`, keys...)))
+	s.run(20 * time.Minute)
+	s.gapInRate(11.5)
+	s.keepsServing(12)
+}
+
+func TestAnOffsetDoesNotCountAScaleInTwice(t *testing.T) {
+	s := givenJob(t, 20, scalingBlock(1, 20, check("load", "busy", "target-value", `"target": 70`, `"query_window_offset": "1m"`), `"cooldown": "1m"`))
+	load := 19.5
+	s.averaged(time.Minute, func() float64 { return s.cpu(load) })
+	s.run(20 * time.Minute)
+	load = 7.5
+	s.keepsServing(8)
 }

@@ -116,9 +116,9 @@ func warmedUp(p *pass, j *Job) {
 	switch watch := &j.Memory.Watch; {
 	case j.Rules == nil: // policies have a warmup of their own
 	case j.To < j.owed:
-		average := min(j.Rules.Cooldown, longestAverage)
-		j.wait(watch.Gap.Add(average), status.LimitWarmup, "its readings may still show a gap in the samples")
-		j.wait(watch.Changed.Add(average+j.longestWindow()), status.LimitWarmup, "its readings do not show yet that its ready allocations have changed")
+		lag := min(j.Rules.Cooldown, longestAverage) + j.longestWindow()
+		j.wait(j.Memory.Gap.Add(lag), status.LimitWarmup, "its readings may still show a gap in the samples")
+		j.wait(watch.Changed.Add(lag), status.LimitWarmup, "its readings do not show yet that its ready allocations have changed")
 	case j.To > j.owed && j.relative() && len(j.Events) > 0 && (j.Events[0].Note.Owed || j.Events[0].To >= j.Events[0].From):
 		if until := state.Later(j.Scaled, watch.Grew).Add(min(j.Rules.CooldownUp, usualAverage)); p.Now.Before(until) {
 			j.slow(j.restOfRaise(), status.LimitWarmup, "its readings do not include its new allocations yet", until)

@@ -92,6 +92,11 @@ func Decide(st *state.State, last *memory.Memory, supply Supply) (out Outcome) {
 	for _, j := range scaled {
 		p.expect(j)
 	}
+	for _, j := range out.Jobs {
+		if j.Ignored == badBlock {
+			p.keepForRestore(j)
+		}
+	}
 	for _, j := range scaled {
 		p.scale(j)
 		j.flagProblems()
@@ -129,8 +134,14 @@ func (p *pass) expect(j *Job) {
 		p.plan(j, coming)
 		p.room.claim(j, coming)
 		p.raising = p.raising || !j.Dry
-	} else if j.restoring() && j.restoreWaits() && !j.Dry && j.Pause == nil {
-		p.room.claim(j, j.owed-j.Count)
+	} else if j.restoreWaits() {
+		p.keepForRestore(j)
+	}
+}
+
+func (p *pass) keepForRestore(j *Job) {
+	if j.restoring() && !j.Dry && j.Pause == nil {
+		p.room.claim(j, max(j.owed, min(j.Memory.Restore, j.Max))-j.Count)
 	}
 }
 

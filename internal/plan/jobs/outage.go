@@ -123,11 +123,14 @@ func noOutage(p *pass, j *Job) {
 	}
 }
 
-// longestWindow is the longest period in which a block's checks count samples.
+// longestWindow is how far back a block's checks count samples. A long offset is no delay, but a look at another day.
 func (j *Job) longestWindow() (window time.Duration) {
 	if j.Rules != nil {
 		for _, c := range j.Rules.Checks {
 			window = max(window, c.Window)
+			if c.Offset <= longestAverage {
+				window = max(window, c.Window+c.Offset)
+			}
 		}
 	}
 	return window

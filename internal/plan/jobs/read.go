@@ -49,7 +49,7 @@ func (r *reader) check(j *Job, c *block.Check) (_ block.Reading, stale bool) {
 	}
 	reading, stale := r.take(j, state.Request{Probe: state.Probe{Query: c.Query, Window: c.Window, Offset: c.Offset}, Every: j.Rules.Interval})
 	if reading.Err != nil && !reading.Awaited && r.Now.Sub(reading.Since) > time.Minute {
-		j.Memory.Watch.Gap = r.Now
+		j.Memory.Gap = r.Now
 	}
 	if reading.Samples == nil {
 		reading.Samples = []float64{reading.Value}

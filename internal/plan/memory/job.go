@@ -30,6 +30,8 @@ type Job struct {
 	// Surplus is for how long a scale-in has been refused, and Down when none was left of the allocations that had been ready.
 	Surplus time.Duration `json:"surplus,omitempty"`
 	Down    Outage        `json:"down,omitzero"`
+	// Gap is when one of its queries had last been failing for a minute.
+	Gap time.Time `json:"gap,omitzero"`
 
 	Watch Watch  `json:"-"`
 	Block Parsed `json:"-"`
@@ -46,8 +48,6 @@ type Watch struct {
 	Most, Count int
 	// Grew is when Most last rose, and Changed when an allocation last became or ceased to be ready.
 	Grew, Changed time.Time
-	// Gap is when one of its queries had last been failing for a minute.
-	Gap time.Time
 	// Crashed is when an allocation last waited to be rescheduled.
 	Crashed time.Time
 	// Yielding is for how long a raise has left the free room to other allocations.
