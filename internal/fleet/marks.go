@@ -30,7 +30,7 @@ const (
 	LabelCheaper = "autoscaled/cheaper"
 	// LabelAlarms, on one server of a group, repeats what blocks its removals and must outlive the state folder.
 	LabelAlarms = "autoscaled/alarms"
-	// LabelCrashed is the Stamp of when a server was first blamed for crashes, for as long as it is.
+	// LabelCrashed is the Stamp of when a server was blamed for crashes, until that is over or an operator has run retry.
 	LabelCrashed = "autoscaled/crashed"
 	// LabelKept repeats what keeps a server, for when Nomad has forgotten its node: KeptVolume, KeptCordon or KeptProtection.
 	LabelKept      = "autoscaled/kept"

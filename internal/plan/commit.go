@@ -90,7 +90,7 @@ func commitRemovals(g *Group, continued, started disrupt.Outcome) {
 	for _, s := range continued.Delayed {
 		s.Memory.Departure.Delayed = true
 	}
-	for _, s := range continued.Blamed {
+	for _, s := range continued.FailedOn {
 		s.Memory.Working, s.Memory.Broke = time.Time{}, g.Now
 	}
 	for _, s := range started.PassedOver {

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"autoscaled/internal/fleet"
 	"autoscaled/internal/plan/memory"
@@ -31,7 +32,7 @@ func labels(g *state.Group) (r state.Result) {
 		if s == bearer {
 			own = alarms
 		}
-		change, why := relabel(s, own)
+		change, why := relabel(s, own, g.Memory.Waived)
 		if why == "" || s.Phase == fleet.Deleting {
 			continue
 		}
@@ -43,9 +44,9 @@ func labels(g *state.Group) (r state.Result) {
 }
 
 // relabel returns how the server's labels are to change, and a reason unless they are right.
-func relabel(s *state.Server, alarms string) (change fleet.LabelChange, why string) {
+func relabel(s *state.Server, alarms string, waived time.Time) (change fleet.LabelChange, why string) {
 	kept, crashed := keptFor(s), ""
-	if s.Memory.Kills() {
+	if s.Memory.Killed.After(waived) {
 		crashed = cmp.Or(s.Labels[fleet.LabelCrashed], fleet.Stamp(s.Memory.Killed))
 	}
 	for _, label := range []struct{ key, value, records string }{

@@ -8,10 +8,11 @@ import (
 	"autoscaled/internal/status"
 )
 
-// blamedLongAgo has four good servers. On two of them a log shipper restarted once, on their first day.
+// blamedLongAgo has four good servers. On two of them a log shipper restarted once, on their first day,
+// and shop has been released twice a day since.
 func blamedLongAgo(t *testing.T) (*scenario, []*Machine) {
 	s := given(t, web(halfHourHold))
-	s.config.Interval = 15 * time.Second
+	s.config.Interval, s.Nomad.MinHealthy = 15*time.Second, 30*time.Second
 	s.Nomad.Submit(Job{Name: "logs", Type: fleet.System, CPU: 100})
 	s.proven(2)
 	s.run(2 * time.Hour)
@@ -21,7 +22,10 @@ func blamedLongAgo(t *testing.T) (*scenario, []*Machine) {
 		s.restartTask("logs", m, 40*time.Second)
 		s.run(5 * time.Minute)
 	}
-	s.run(72 * time.Hour)
+	for range 6 {
+		s.Nomad.Deploy("shop", false)
+		s.run(12 * time.Hour)
+	}
 	return s, good
 }
 
@@ -97,4 +101,54 @@ func TestARollbackLetsNoGroupCountOnServersWhereServicesDie(t *testing.T) {
 	s.run(20 * time.Minute)
 	s.reads("base", 1)
 	s.shopServes(5)
+}
+
+func TestCrashesStopARollWhoseLastOldServerWaitsForBatch(t *testing.T) {
+	s := given(t, web(onChange))
+	s.proven(1)
+	old := s.proven(2)
+	s.place(old[0], Job{Name: "api", CPU: 100, MemoryMB: 5000})
+	s.place(old[1], Job{Name: "shop", CPU: 100, MemoryMB: 5000})
+	s.place(old[1], Job{Name: "report", Type: fleet.Batch, CPU: 100, Runtime: 2 * time.Hour})
+	s.dieOnNewServers(3 * time.Minute)
+	s.reload(web(onChange, newImage))
+	s.run(3 * time.Hour)
+	s.shopServes(1)
+	s.wantProblem(status.ProblemRollStopped, "allocations crash on new servers")
+}
+
+func TestARebootOfTheOnlyOldServerExcusesNoCrash(t *testing.T) {
+	s := given(t, web(halfHourHold, paidHour))
+	good := s.proven(1)
+	s.Nomad.Submit(Job{Name: "shop", Count: 1, CPU: 100, MemoryMB: 2000})
+	s.run(2 * time.Hour)
+	s.dieOnNewServers(3 * time.Minute)
+	s.reload(web(halfHourHold, paidHour, newImage))
+	s.proven(6)
+	s.Nomad.Scale("shop", 4)
+	good[0].Reboot(5 * time.Minute)
+	s.run(10 * time.Minute)
+	s.needs(1)
+	s.run(3 * time.Hour)
+	s.wantNumber("good servers kept", kept(good), 1)
+}
+
+func TestARetryOfABlameOutlastsItsLeader(t *testing.T) {
+	s := given(t, web(), group("base"))
+	s.reads("base", 3)
+	s.proven(1)
+	s.Nomad.Submit(Job{Name: "shop", Count: 4, CPU: 100, MemoryMB: 6000})
+	s.Nomad.Submit(Job{Name: "logs", Type: fleet.System, CPU: 100})
+	s.run(2 * time.Hour)
+	peak := s.proven(2)[1]
+	for range 2 {
+		s.restartTask("logs", peak, 17*time.Second)
+		s.run(5 * time.Minute)
+	}
+	s.command(status.Command{Kind: status.Retry, Target: "web"})
+	s.run(time.Hour)
+	s.failOver()
+	s.reads("base", 2)
+	s.run(time.Hour)
+	s.wantServersIn("base", 2)
 }

@@ -72,3 +72,19 @@ func TestABlipUnderANewLeaderCostsNoServerInAStockOut(t *testing.T) {
 	s.run(time.Hour)
 	s.wantNumber("servers kept", kept(all), 6)
 }
+
+// The database behind shop is down for 20 minutes, and the members pass again a few seconds apart.
+func TestTheEndOfASharedFaultCostsNoServerThatCannotBeBoughtBack(t *testing.T) {
+	s := given(t, web(balanced, onChange, halfHourHold), managed)
+	good := s.proven(6)
+	s.cloud.OnCreate = func(m *Machine) { m.NeverJoins = true }
+	s.reload(web(balanced, onChange, halfHourHold, newImage), managed)
+	s.run(time.Hour)
+	s.load(2)
+	s.run(time.Hour)
+	for i, m := range good {
+		s.blip(m, 20*time.Minute+time.Duration(i)*5*time.Second)
+	}
+	s.run(time.Hour)
+	s.wantNumber("good servers kept", kept(good), 6)
+}

@@ -38,11 +38,11 @@ type Outcome struct {
 	// Swappable are the servers that replace.when_cheaper is to swap.
 	Swappable []*state.Server
 
-	// The rest is to be remembered. Delayed wait for something unusual, and Blamed is where a moved allocation failed.
-	Rest                        *memory.Cancelled
-	RollStopped                 string
-	Blocked                     map[string]time.Time
-	Delayed, PassedOver, Blamed []*state.Server
+	// The rest is to be remembered. Delayed wait for something unusual, and FailedOn is where a moved allocation failed.
+	Rest                          *memory.Cancelled
+	RollStopped                   string
+	Blocked                       map[string]time.Time
+	Delayed, PassedOver, FailedOn []*state.Server
 	// Tests is set when a test server is bought.
 	Tests *memory.Backoff
 	// Curing says that the surplus servers leave after a break, and Paid that some wait for their paid hour.
@@ -162,7 +162,7 @@ func (r *round) cancel(d *Disruption, refusal *Refusal) {
 	}
 	for node, other := range r.State.ServerOf {
 		if node.ID == refusal.Blame && other != s && other.Memory != nil {
-			r.Blamed = append(r.Blamed, other)
+			r.FailedOn = append(r.FailedOn, other)
 		}
 	}
 }

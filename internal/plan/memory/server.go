@@ -58,9 +58,9 @@ type Server struct {
 	OversizedFor fleet.Choice `json:"oversized_for,omitzero"`
 	// Left are the services that have left it, and are not whole again.
 	Left []Left `json:"left,omitempty"`
-	// Killed is when it was last blamed for a crash. That is forgotten after a day of being Sound: a service is healthy on it.
-	Killed time.Time `json:"killed,omitzero"`
-	Sound  time.Time `json:"sound,omitzero"`
+	// Killed is when it was last blamed for a crash. Sound is for how long a service has been healthy on it since.
+	Killed time.Time     `json:"killed,omitzero"`
+	Sound  time.Duration `json:"sound,omitempty"`
 	// Flawed is since when it is faulty, is blamed for the present crashes, or is new and lacks a task driver that older servers have.
 	Flawed time.Time `json:"flawed,omitzero"`
 	// Drifted is when its settings were last not the present ones.

@@ -79,8 +79,12 @@ func blameServer(g *state.Group, s *state.Server, suspicious []memory.Crash) {
 	if here && !crashing.IsZero() {
 		m.Killed = g.Now
 	}
-	since(&m.Sound, m.Kills() && !here && s.Node.ServesWell(), g.Now)
-	if !m.Sound.IsZero() && g.Now.Sub(m.Sound) >= unstableFor {
+	if here || !m.Kills() {
+		m.Sound = 0
+	} else if s.Node.ServesWell() {
+		m.Sound += g.State.Elapsed
+	}
+	if m.Sound >= unstableFor {
 		m.Killed = time.Time{}
 	}
 	s.Blamed = !crashing.IsZero() && !m.Killed.Before(crashing)
@@ -88,11 +92,12 @@ func blameServer(g *state.Group, s *state.Server, suspicious []memory.Crash) {
 	g.Distrusted += state.Rank(s.Distrusted)
 }
 
-// findSuspects marks the servers that may differ from older ones, and returns the oldest that serves. A protected one may be unlike all others.
+// findSuspects marks the servers that may differ from older ones, and returns the oldest that has served. A protected one may be unlike all others.
 func findSuspects(g *state.Group) (oldest *state.Server) {
 	firstDrifted := g.Now
 	for _, s := range g.Servers {
-		if s.Phase != fleet.Serving || s.Protected != "" {
+		longOut := s.Phase != fleet.Serving && g.Now.Sub(s.Memory.Since) >= unstableFor
+		if !s.Memory.Joined || s.Phase == fleet.Deleting || longOut || s.Protected != "" {
 			continue
 		}
 		if oldest == nil || s.Created.Before(oldest.Created) {

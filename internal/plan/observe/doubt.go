@@ -10,11 +10,11 @@ import (
 
 // watchDoubt ends the doubt about new servers once one that is newer than its cause is proven, and raises it for one that lacks a driver.
 func watchDoubt(g *state.Group) {
-	m, lacking := g.Memory, lackingADriver(g)
+	m, lacking, mending := g.Memory, lackingADriver(g), recovering(g)
 	var newest *state.Server
 	for _, s := range g.Servers {
 		if !s.Leaving() {
-			since(&s.Memory.Flawed, s.Faulty() || lacking[s] || s.Blamed, g.Now)
+			since(&s.Memory.Flawed, s.Faulty() && !mending || lacking[s] || s.Blamed, g.Now)
 		}
 		if s.Phase != fleet.Serving || s.Labels[fleet.LabelSpec] == "" || s.Protected != "" {
 			continue
