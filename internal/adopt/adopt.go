@@ -81,7 +81,7 @@ func (a Adoption) classify(found, ours []fleet.Server, nodes []*fleet.Node) []Ca
 	var servers []*state.Server
 	for _, server := range slices.Concat(ours, found) {
 		if byID[server.ID] == nil {
-			byID[server.ID] = &state.Server{Server: &server}
+			byID[server.ID] = new(state.NewServer(&server))
 			servers, room = append(servers, byID[server.ID]), room-state.Rank(a.has(server))
 		}
 	}

@@ -2,6 +2,7 @@ package fit
 
 import (
 	"math"
+	"math/bits"
 	"slices"
 
 	"autoscaled/internal/fleet"
@@ -152,9 +153,15 @@ func (e *estimator) proves(c *claim, b burden, staying hostSet) bool {
 	for _, q := range c.properties {
 		hosts.remove(e.index.valuesOf(q.target).lacking)
 	}
-	c.estimate.supply = e.lost - hosts.shared(hosts)*c.estimate.weight
-	for bit, digit := range e.digits {
-		c.estimate.supply += hosts.shared(digit) << bit * e.unit
+	c.estimate.supply = e.lost
+	for i, word := range hosts {
+		if word == 0 {
+			continue // as most are, for a job with nodes of its own
+		}
+		c.estimate.supply -= bits.OnesCount64(word) * c.estimate.weight
+		for bit, digit := range e.digits {
+			c.estimate.supply += bits.OnesCount64(word&digit[i]) << bit * e.unit
+		}
 	}
 	return e.covers(c, b)
 }

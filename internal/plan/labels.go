@@ -20,7 +20,7 @@ func labels(g *state.Group) (r state.Result) {
 	var bearer *state.Server
 	alarms := g.Memory.Alarms(g.Now)
 	keys := func(s *state.Server) []int {
-		return []int{state.Rank(s.Labels[fleet.LabelAlarms] == ""), state.Rank(s.Phase == fleet.Cordoned), state.Rank(!s.Works())}
+		return []int{state.Rank(s.Marks.Alarms == ""), state.Rank(s.Phase == fleet.Cordoned), state.Rank(!s.Works())}
 	}
 	for _, s := range g.Servers {
 		if alarms != "" && !s.Unlisted && !s.Phase.Departing() && (bearer == nil || cmp.Or(slices.Compare(keys(s), keys(bearer)), s.Created.Compare(bearer.Created)) < 0) {
@@ -47,15 +47,15 @@ func labels(g *state.Group) (r state.Result) {
 func relabel(s *state.Server, alarms string, waived time.Time) (change fleet.LabelChange, why string) {
 	kept, crashed := keptFor(s), ""
 	if s.Memory.Killed.After(waived) {
-		crashed = cmp.Or(s.Labels[fleet.LabelCrashed], fleet.Stamp(s.Memory.Killed))
+		crashed = cmp.Or(s.Marks.Crashed, fleet.Stamp(s.Memory.Killed))
 	}
-	for _, label := range []struct{ key, value, records string }{
-		{fleet.LabelAlarms, alarms, memory.DescribeAlarms(alarms)},
-		{fleet.LabelCrashed, crashed, "that allocations have crashed on it"},
-		{fleet.LabelKept, kept, "what keeps it"},
+	for _, label := range []struct{ key, was, value, records string }{
+		{fleet.LabelAlarms, s.Marks.Alarms, alarms, memory.DescribeAlarms(alarms)},
+		{fleet.LabelCrashed, s.Marks.Crashed, crashed, "that allocations have crashed on it"},
+		{fleet.LabelKept, s.Marks.Kept, kept, "what keeps it"},
 	} {
 		switch label.value {
-		case s.Labels[label.key]:
+		case label.was:
 		case "":
 			change.Remove, why = append(change.Remove, label.key), cmp.Or(why, "a label that recorded a fault is no longer needed on it")
 		default:

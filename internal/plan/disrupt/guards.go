@@ -81,7 +81,7 @@ func inputsFresh(_ *Gate, d *Disruption) *Refusal {
 	case d.Account.Err != nil:
 		why = d.Cloud + " cannot be listed (" + d.Account.Err.Error() + ")"
 	case d.Cause == Repair || d.Cause == Decommission:
-	case d.ImageUnknown() && slices.ContainsFunc(d.Servers, func(s *state.Server) bool { return d.Memory.Servers[s.Labels[fleet.LabelReplaces]] != nil }):
+	case d.ImageUnknown() && slices.ContainsFunc(d.Servers, func(s *state.Server) bool { return d.Memory.Servers[s.Marks.Replaces] != nil }):
 		why = "the catalog of " + d.Cloud + " does not name the newest image, and a rolling replacement is under way"
 	case !d.shrinks():
 	default:
@@ -372,7 +372,7 @@ func setUpCarriesOn(gate *Gate, d *Disruption) *Refusal {
 			return refusal
 		}
 	}
-	if next != s.Replacement && next.Labels[fleet.LabelSpec] == s.Labels[fleet.LabelSpec] {
+	if next != s.Replacement && next.Marks.Spec == s.Marks.Spec {
 		return nil
 	}
 	for _, one := range gate.unsuited(d.Group, next) {

@@ -55,7 +55,7 @@ func (gate *Gate) lastResortOf(d *Disruption) (short []memory.Left) {
 		return nil
 	}
 	current := func(other *state.Server) bool {
-		return other.Phase == fleet.Serving && !isFormer(other) && other.Labels[fleet.LabelSpec] != "" // an adopted one may run anything
+		return other.Phase == fleet.Serving && !isFormer(other) && !other.Adopted() // an adopted one may run anything
 	}
 	if d.swaps() {
 		isFormer = func(other *state.Server) bool { return other.Choice() == s.Choice() }

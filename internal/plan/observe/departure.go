@@ -32,7 +32,7 @@ func balancer(g *state.Group, settings *config.Balancer) state.Balancer {
 
 // watchDeparture notes how far a leaving or broken server has come.
 func watchDeparture(g *state.Group, s *state.Server) {
-	departure, removal := &s.Memory.Departure, s.Labels[fleet.LabelLeaving]
+	departure, removal := &s.Memory.Departure, s.Marks.Leaving
 	if removal != departure.Removal || s.Phase == fleet.Serving && removal == "" {
 		*departure = memory.Departure{Removal: removal}
 	}

@@ -16,7 +16,7 @@ func watchDoubt(g *state.Group) {
 		if !s.Leaving() {
 			since(&s.Memory.Flawed, s.Faulty() && !mending || lacking[s] || s.Blamed, g.Now)
 		}
-		if s.Phase != fleet.Serving || s.Labels[fleet.LabelSpec] == "" || s.Protected != "" {
+		if s.Phase != fleet.Serving || s.Adopted() || s.Protected != "" {
 			continue
 		}
 		// A create whose reply was lost has made its server before it failed.
@@ -49,7 +49,7 @@ func lackingADriver(g *state.Group) (lacking map[*state.Server]bool) {
 	for _, s := range g.Servers {
 		switch {
 		case s.Phase != fleet.Serving || s.Node == nil || s.Protected != "":
-		case !inFirstDay(g, s) || s.Drifted || s.Labels[fleet.LabelSpec] == "":
+		case !inFirstDay(g, s) || s.Drifted || s.Adopted():
 			count(s)
 		case g.Now.After(g.SettledAt(s)):
 			young = append(young, s)

@@ -82,7 +82,7 @@ func forget(g *state.Group, clearFailures func(now time.Time)) {
 
 // changedSettings names the settings in which a server differs from what would be bought now. Unfilled settings buy nothing.
 func changedSettings(g *state.Group, s *state.Server) (changed []string) {
-	recorded, current := s.Labels[fleet.LabelSpec], g.Memory.Hashes.Labels[s.Choice()]
+	recorded, current := s.Marks.Spec, g.Memory.Hashes.Labels[s.Choice()]
 	if recorded == "" || recorded == current || len(g.Unfilled) > 0 {
 		return nil
 	}
@@ -115,7 +115,7 @@ func findOutdated(g *state.Group) (began time.Time, due int) {
 	var cheaper map[string]*state.Server
 	for _, s := range g.Servers {
 		if s.Cheaper() {
-			memory.Put(&cheaper, s.Labels[fleet.LabelReplaces], s)
+			memory.Put(&cheaper, s.Marks.Replaces, s)
 		}
 	}
 	began = g.Now
@@ -129,8 +129,8 @@ func findOutdated(g *state.Group) (began time.Time, due int) {
 			s.Memory.Drifted = g.Now
 		}
 		switch {
-		case s.Labels[fleet.LabelReplace] != "":
-			s.Outdated, since = "an operator asked for its replacement", fleet.StampTime(s.Labels[fleet.LabelReplace])
+		case s.Marks.Replace != "":
+			s.Outdated, since = "an operator asked for its replacement", fleet.StampTime(s.Marks.Replace)
 		case s.Duplicate:
 			s.Outdated, since = "one create request made two servers of this name", s.Created
 		case g.Replace.MaxAge > 0 && g.Now.Sub(s.Created) >= g.Replace.MaxAge:
@@ -144,8 +144,8 @@ func findOutdated(g *state.Group) (began time.Time, due int) {
 		default:
 			continue
 		}
-		s.Urgent = s.Labels[fleet.LabelReplace] != "" || s.Duplicate || s.Memory.Lacks != ""
-		undoable := func(next *state.Server) bool { return next.Labels[fleet.LabelReplaces] == s.ID && next.Protected == "" }
+		s.Urgent = s.Marks.Replace != "" || s.Duplicate || s.Memory.Lacks != ""
+		undoable := func(next *state.Server) bool { return next.Marks.Replaces == s.ID && next.Protected == "" }
 		due++
 		if s.Protected != "" && !slices.ContainsFunc(g.Servers, undoable) {
 			s.Outdated = ""
@@ -158,7 +158,7 @@ func findOutdated(g *state.Group) (began time.Time, due int) {
 		}
 	}
 	for _, s := range g.Servers {
-		old := outdated[s.Labels[fleet.LabelReplaces]]
+		old := outdated[s.Marks.Replaces]
 		if old == nil || old == s || old.Replacement != nil && s.Phase.InSize() {
 			continue
 		}
@@ -195,7 +195,7 @@ func observeRoll(g *state.Group, began time.Time, due int) {
 		return
 	}
 	replacements := slices.DeleteFunc(slices.Clone(g.Servers), func(s *state.Server) bool {
-		return s.Labels[fleet.LabelReplaces] == "" || s.Outdated != "" || s.Drifted || s.Phase.Departing() || s.Created.Add(g.Trial+g.JoinTimeout).Before(began)
+		return s.Marks.Replaces == "" || s.Outdated != "" || s.Drifted || s.Phase.Departing() || s.Created.Add(g.Trial+g.JoinTimeout).Before(began)
 	})
 	// An image may change under its name, so only a recent one does.
 	var proven map[fleet.Choice]bool

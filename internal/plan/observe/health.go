@@ -147,7 +147,7 @@ func judgeNew(g *state.Group, s *state.Server) {
 	}
 	if s.Cheaper() {
 		g.Memory.SwapFailed(g.Now)
-	} else if s.Labels[fleet.LabelReplaces] != "" {
+	} else if s.Marks.Replaces != "" {
 		g.Memory.RollStopped = "the replacement " + s.Name + " " + how
 	}
 }

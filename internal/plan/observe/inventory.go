@@ -20,7 +20,7 @@ func recallServers(g *state.Group) {
 			copies[i] = *s.Memory
 			recalled++
 		} else {
-			copies[i].Killed = fleet.StampTime(s.Labels[fleet.LabelCrashed])
+			copies[i].Killed = fleet.StampTime(s.Marks.Crashed)
 		}
 		s.Memory, s.Busy = &copies[i], g.State.Busy[action.Subject{Kind: action.ServerID, Account: g.Cloud, ID: s.ID}]
 		s.Memory.Name, s.Memory.Location = s.Name, s.Location
@@ -102,16 +102,18 @@ func addPendingCreates(g *state.Group) {
 		case busy == nil && g.Account.Began.After(create.Sent.Add(state.ListingLag)):
 			continue
 		default:
-			g.Servers = append(g.Servers, &state.Server{
-				Server: &fleet.Server{
-					Name: create.Name, Type: create.Type, Location: create.Location, Status: fleet.Starting, Created: create.Placed,
-					Labels: create.Marks(),
-				},
-				Unlisted: true, Busy: busy, Seen: fleet.Booting, Phase: fleet.Booting, Detail: "requested, and not listed yet",
-				Memory: &memory.Server{Since: create.Placed, Backoff: create.Retry, New: create.Choice},
-			})
+			g.Servers = append(g.Servers, unlisted(create, busy))
 		}
 		pending = append(pending, create)
 	}
 	g.Memory.Creates = pending
+}
+
+func unlisted(create memory.Create, busy *action.Action) *state.Server {
+	s := state.NewServer(&fleet.Server{
+		Name: create.Name, Type: create.Type, Location: create.Location, Status: fleet.Starting, Created: create.Placed, Labels: create.Marks(),
+	})
+	s.Unlisted, s.Busy, s.Seen, s.Phase, s.Detail = true, busy, fleet.Booting, fleet.Booting, "requested, and not listed yet"
+	s.Memory = &memory.Server{Since: create.Placed, Backoff: create.Retry, New: create.Choice}
+	return &s
 }

@@ -44,7 +44,7 @@ func Observe(snapshot *state.Snapshot, last *memory.Memory) *state.State {
 func observeGroup(g *state.Group, last memory.Read, stopped stoppedAllocs) {
 	if g.Memory.Policy.At.IsZero() {
 		for _, s := range g.Servers {
-			g.Memory.RestoreAlarms(s.Labels[fleet.LabelAlarms])
+			g.Memory.RestoreAlarms(s.Marks.Alarms)
 		}
 	}
 	if g.Memory.Marking.Lapsed(g.Now) {
@@ -141,7 +141,7 @@ func assignServers(st *state.State) {
 		servers := make([]state.Server, len(listed))
 		for i, server := range listed {
 			s, g := &servers[i], groups[server.Group()]
-			s.Server = server
+			*s = state.NewServer(server)
 			switch {
 			case g != nil && g.Cloud == cloud.Name:
 				if g.Unread == "" {

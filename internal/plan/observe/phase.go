@@ -75,7 +75,7 @@ func observeServer(g *state.Group, s *state.Server) {
 // watchArrival notes a server that we bought, or that we find still on its way.
 func watchArrival(g *state.Group, s *state.Server) {
 	m := s.Memory
-	if m.Joined || m.IsNew() || g.Now.Sub(s.Created) >= g.JoinTimeout || s.Labels[fleet.LabelSpec] == "" {
+	if m.Joined || m.IsNew() || g.Now.Sub(s.Created) >= g.JoinTimeout || s.Adopted() {
 		return
 	}
 	// One from before an outage may have had a node, and lost it.
@@ -89,7 +89,7 @@ func watchArrival(g *state.Group, s *state.Server) {
 func watchNode(g *state.Group, s *state.Server) {
 	m, node := s.Memory, s.Node
 	if node == nil {
-		if m.Phase == "" && s.Labels[fleet.LabelKept] == fleet.KeptCordon {
+		if m.Phase == "" && s.Marks.Kept == fleet.KeptCordon {
 			m.Phase, m.Since = fleet.Cordoned, s.Created
 		}
 		return
@@ -284,7 +284,7 @@ func notePhase(g *state.Group, s *state.Server) {
 		g.Memory.Changed = g.Now
 	}
 	// A replacement adds no capacity for long, and a roll must not keep growth waiting.
-	if s.Phase == fleet.Serving && (was.Departing() || was.Arriving() && s.Labels[fleet.LabelReplaces] == "") {
+	if s.Phase == fleet.Serving && (was.Departing() || was.Arriving() && s.Marks.Replaces == "") {
 		g.Memory.Grew = g.Now
 	}
 	if s.Phase == fleet.Serving && was.Arriving() && !m.Joined {
@@ -305,11 +305,11 @@ func noteFound(g *state.Group, s *state.Server) {
 		}
 		since = state.Earlier(since, g.Now)
 		g.Memory.Changed = state.Later(g.Memory.Changed, since)
-		if s.Labels[fleet.LabelSpec] != "" {
+		if !s.Adopted() {
 			g.Memory.Grew = state.Later(g.Memory.Grew, since)
 		}
 	case s.Phase.Departing() && s.Marked():
-		since = fleet.StampTime(s.Labels[fleet.LabelLeaving])
+		since = fleet.StampTime(s.Marks.Leaving)
 	case !s.Phase.Arriving():
 		return
 	}

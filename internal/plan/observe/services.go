@@ -107,7 +107,7 @@ func watchProtection(g *state.Group, s *state.Server) {
 	ready := node != nil && node.Status == fleet.NodeReady
 	// A node that has had to register again may be back before the jobs that Nomad lost with it.
 	told := ready && (node.Registered.Before(s.Created.Add(g.JoinTimeout)) || g.Now.Sub(node.Registered) >= 24*time.Hour)
-	forgotten := m.Phase == "" && s.Labels[fleet.LabelKept] == fleet.KeptProtection
+	forgotten := m.Phase == "" && s.Marks.Kept == fleet.KeptProtection
 	m.Protected = node != nil && node.Protected || !told && (m.Protected || forgotten)
 	if m.Protected {
 		s.WasProtected = "it was protected before Nomad lost its node"

@@ -125,7 +125,7 @@ func findLacking(g *state.Group, servers []*state.Server) {
 		}
 	}
 	for _, s := range servers {
-		if s.Labels[fleet.LabelSpec] == "" || s.Memory.Lacks != "" {
+		if s.Adopted() || s.Memory.Lacks != "" {
 			continue
 		}
 		usual, has := &g.Memory.Templates[s.Type].Shape, features(new(s.Node.SetUp()))

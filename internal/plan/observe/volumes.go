@@ -38,7 +38,7 @@ func watchVolumes(g *state.Group) {
 			m.Volume = "dynamic host volume " + s.Node.DynamicVolumes[0]
 		case s.Node != nil:
 			m.Volume = v.needed(s)
-		case s.Labels[fleet.LabelKept] == fleet.KeptVolume:
+		case s.Marks.Kept == fleet.KeptVolume:
 			m.Volume = cmp.Or(m.Volume, "host volumes of its former node")
 		case m.Volume == "" && g.State.Nomad.Cluster != nil:
 			m.Volume = v.needed(s)

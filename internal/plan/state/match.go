@@ -39,7 +39,7 @@ func Match(servers []*Server, nodes []*fleet.Node) map[*fleet.Node]*Server {
 
 // Disowns reports whether the server is one that we bought, and we have drained the node as another's.
 func (s *Server) Disowns(node *fleet.Node) bool {
-	return !node.Eligible && node.Drain != nil && s.Labels[fleet.LabelSpec] != "" &&
+	return !node.Eligible && node.Drain != nil && !s.Adopted() &&
 		node.Drain.Mark.Owner == s.Labels[fleet.LabelOwner] && node.Drain.Mark.ServerID != s.ID &&
 		(s.Memory == nil || s.Memory.Node != node.ID) // a drain's meta outlasts its cancellation
 }

@@ -50,6 +50,7 @@ func nameJobs(a *action.Action, node *fleet.Node) {
 	if node == nil || a.Kind == status.Deregister {
 		return
 	}
+	a.Jobs = slices.Grow(a.Jobs, len(node.Allocs))
 	for alloc := range node.Allocations() {
 		if job := alloc.TaskGroup; !job.Type.PerNode() {
 			a.Jobs = append(a.Jobs, job.Key)
