@@ -171,32 +171,39 @@ func (b *model) tallyOf(s scope) *tally {
 
 func (b *model) residentsOf(job fleet.TaskGroupKey) []resident {
 	if b.residents == nil {
-		b.findResidents()
+		found := byGroup{}
+		for i, node := range b.cluster {
+			found.add(node, b.hosts[i], len(b.cluster))
+		}
+		b.residents = found.byJob()
 	}
 	return b.residents[job]
 }
 
-// findResidents sorts the cluster's allocations by job, in no order.
-func (b *model) findResidents() {
-	b.residents = map[fleet.TaskGroupKey][]resident{}
-	// Pointers are much quicker to look up than keys.
-	byGroup := map[*fleet.TaskGroup]*[]resident{}
-	for i, node := range b.cluster {
-		for j := range node.Allocs {
-			alloc := &node.Allocs[j]
-			list := byGroup[alloc.TaskGroup]
-			if list == nil {
-				list = new(make([]resident, 0, min(alloc.TaskGroup.Count, len(b.cluster))))
-				byGroup[alloc.TaskGroup] = list
-			}
-			*list = append(*list, resident{alloc.TaskGroup, b.hosts[i], alloc.Stopping})
+// byGroup collects residents. Pointers are much quicker to look up than keys.
+type byGroup map[*fleet.TaskGroup]*[]resident
+
+// add takes the allocations of one of so many nodes.
+func (found byGroup) add(node *fleet.Node, h *host, nodes int) {
+	for alloc := range node.Allocations() {
+		list := found[alloc.TaskGroup]
+		if list == nil {
+			list = new(make([]resident, 0, min(alloc.TaskGroup.Count, nodes)))
+			found[alloc.TaskGroup] = list
 		}
+		*list = append(*list, resident{alloc.TaskGroup, h, alloc.Stopping})
 	}
-	for group, list := range byGroup {
-		if job := jobOf(group.Key); b.residents[job] == nil {
-			b.residents[job] = *list
+}
+
+// byJob returns them in no order.
+func (found byGroup) byJob() map[fleet.TaskGroupKey][]resident {
+	residents := make(map[fleet.TaskGroupKey][]resident, len(found))
+	for group, list := range found {
+		if job := jobOf(group.Key); residents[job] == nil {
+			residents[job] = *list
 		} else {
-			b.residents[job] = append(b.residents[job], *list...)
+			residents[job] = append(residents[job], *list...)
 		}
 	}
+	return residents
 }

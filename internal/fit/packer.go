@@ -77,7 +77,10 @@ func NewPacker(cluster *fleet.Nomad, receives func(*fleet.Node) bool) *Packer {
 		free: make([]amount, count), receivers: newHostSet(count), emptied: map[string]bool{},
 		slowestCore: plenty, steps: stepsAtStart + stepsPerHost*count,
 	}
+	// One walk over the allocations serves for all: those of a large cluster do not stay in the cache until a second.
 	var used amount
+	residents := byGroup{}
+	distinct := slices.ContainsFunc(cluster.TaskGroups, func(job *fleet.TaskGroup) bool { return slices.ContainsFunc(job.Constraints, isDistinct) })
 	for i, node := range cluster.Nodes {
 		h := p.hosts[i]
 		p.byID[node.ID] = h
@@ -91,6 +94,12 @@ func NewPacker(cluster *fleet.Nomad, receives func(*fleet.Node) bool) *Packer {
 			p.slowestCore, p.fastestCore = min(p.slowestCore, h.CoreMHz), max(p.fastestCore, h.CoreMHz)
 		}
 		p.free[i] = h.free
+		if distinct {
+			residents.add(node, h, count)
+		}
+	}
+	if distinct {
+		p.residents = residents.byJob()
 	}
 	for d := range used {
 		p.typicalAsk[d] = used[d] / max(used[allocations], 1)

@@ -127,7 +127,7 @@ func (r *round) choose(cause Cause, count int, byPaidHour bool) (chosen []*Disru
 			continue
 		}
 		// It may be sick only for not running what is checked, and the others may not go for that reason.
-		if best.holdsData && best.Bystander && cause == ScaleIn && len(refused) > 0 {
+		if best.HoldsData && best.Bystander && cause == ScaleIn && len(refused) > 0 {
 			continue
 		}
 		d := r.propose(cause, step, best.Server, reason)
@@ -187,6 +187,7 @@ func (r *round) removable(cause Cause) (servers []*state.Server, passedOver stat
 // candidate is a serving server that could leave.
 type candidate struct {
 	*state.Server
+	state.Burden
 	// class puts some servers before others, whatever their location or hour.
 	class int
 	// expense and age are its price against the cheapest choice's, and its age class.
@@ -194,11 +195,9 @@ type candidate struct {
 	age     int
 	// leaveAt is when it should start to leave; now, at the earliest.
 	leaveAt time.Time
-	load    float64
 	// lived and index break ties, without a look at the server.
-	lived     time.Duration
-	index     int
-	holdsData bool
+	lived time.Duration
+	index int
 	// queue is its location, if the group spreads.
 	queue string
 }
@@ -212,20 +211,14 @@ func (r *round) candidates(servers []*state.Server, byPaidHour bool) []*candidat
 	}
 	for i, s := range servers {
 		m := s.Memory
-		cpu, ram := s.Node.Load()
 		if expenses[s.Choice()] == 0 {
 			expenses[s.Choice()] = r.expense(s.Choice())
 		}
-		c := &candidate{Server: s, expense: expenses[s.Choice()], age: r.ageClass(s), leaveAt: r.Now, load: cpu + ram, holdsData: s.Node.WrittenTo()}
+		c := &candidate{Server: s, expense: expenses[s.Choice()], age: r.ageClass(s), leaveAt: r.Now, Burden: s.Burden}
 		c.lived, c.index = r.Now.Sub(s.Created), i
-		for alloc := range s.Node.Allocations() {
-			if alloc.TaskGroup.Type.Moves() && alloc.TaskGroup.Count == 1 && !alloc.Stopping {
-				c.load += 2 // more than any load: Nomad moves a service's only allocation with a gap
-			}
-		}
 		works := s.Health != state.Sick && !m.Kills() && (s.FailsIn == "" || m.Worked > 0) && r.abilities(s) == ablest[s.Choice()]
 		// Sort keys, most significant first; false is removed first. A mark is a removal that was cut short.
-		for _, key := range []bool{!s.Marked(), m.Failing(status.Retire), c.holdsData, works, !r.lately(m.Broke), s.Outdated == "", s.Node.BatchAllocs() > 0} {
+		for _, key := range []bool{!s.Marked(), m.Failing(status.Retire), c.HoldsData, works, !r.lately(m.Broke), s.Outdated == "", c.Batch} {
 			c.class = 2*c.class + state.Rank(key)
 		}
 		if byPaidHour {
@@ -259,8 +252,8 @@ func (r *round) compare(a, b *candidate) int {
 		return order
 	}
 	by := r.ScaleIn.Select
-	if by != config.Newest && by != config.Oldest && a.load != b.load {
-		return cmp.Compare(a.load, b.load)
+	if by != config.Newest && by != config.Oldest && a.Load != b.Load {
+		return cmp.Compare(a.Load, b.Load)
 	}
 	order := cmp.Compare(a.lived, b.lived)
 	if by == config.Oldest {

@@ -59,6 +59,7 @@ func observeGroup(g *state.Group, last memory.Read, stopped stoppedAllocs) {
 	findBalancers(g)
 	maps.DeleteFunc(g.Memory.Drivers, func(_ string, used time.Time) bool { return g.Now.Sub(used) > memory.LongestCycle })
 	for _, s := range g.Servers {
+		s.Burden = burdenOf(s.Node)
 		watchDrivers(g, s)
 		watchServices(g, s, stopped[s.Node], last)
 		watchSystemJobs(g, s)

@@ -43,6 +43,17 @@ func stoppedSince(last, cluster *fleet.Nomad) stoppedAllocs {
 	return stopped
 }
 
+func burdenOf(node *fleet.Node) state.Burden {
+	cpu, memory := node.Load()
+	burden := state.Burden{Load: cpu + memory, HoldsData: node.WrittenTo(), Batch: node.BatchAllocs() > 0}
+	for alloc := range node.Allocations() {
+		if alloc.TaskGroup.Type.Moves() && alloc.TaskGroup.Count == 1 && !alloc.Stopping {
+			burden.Load += 2 // more than any load: Nomad moves a service's only allocation with a gap
+		}
+	}
+	return burden
+}
+
 // watchDrivers notes the task drivers that the server's allocations use.
 func watchDrivers(g *state.Group, s *state.Server) {
 	var noted []string

@@ -39,6 +39,7 @@ type Server struct {
 	Namesakes []*Server
 	Tangled   bool
 	Memory    *memory.Server
+	Burden    Burden
 	// Busy is the action in flight.
 	Busy *action.Action
 
@@ -78,6 +79,14 @@ type Server struct {
 	// Replaces and Replacement pair a new server with an outdated one. Succeeded says that one is billed, if only a failed one.
 	Replaces, Replacement *Server
 	Succeeded             bool
+}
+
+// Burden is how much a drain of the server would disturb.
+type Burden struct {
+	// Load adds up the shares of its CPU and memory that are allocated.
+	Load float64
+	// HoldsData says that a service writes to a host volume, and Batch that batch allocations run.
+	HoldsData, Batch bool
 }
 
 // Marks are the values of the labels that every pass reads. Each is named after its key in package fleet.
