@@ -143,3 +143,48 @@ func TestAnOffsetDoesNotCountAScaleInTwice(t *testing.T) {
 	load = 7.5
 	s.keepsServing(8)
 }
+
+// The average has hardly risen yet, and is multiplied by the eight that are left.
+func TestARestartAfterALostServerDoesNotLowerTheCount(t *testing.T) {
+	for name, begin := range map[string]func(*stage){"restart": (*stage).restart, "new leader": (*stage).failOver} {
+		t.Run(name, func(t *testing.T) {
+			s := given(t, web(fullyAllocated), jobsOn)
+			servers := s.servers(3)
+			s.submit(Job{Name: "app", CPU: 100, MemoryMB: 1700}, 12, usualBlock)
+			s.averaged(5*time.Minute, func() float64 { return s.cpu(11.1) })
+			s.run(30 * time.Minute)
+			silence(servers[0])
+			s.run(30 * time.Second)
+			begin(s.stage)
+			s.run(90 * time.Second)
+			s.keepsServing(12)
+		})
+	}
+}
+
+func TestAJobDoesNotShrinkAfterARestartJustBeforePrometheusReturns(t *testing.T) {
+	s := givenJob(t, 12, usualBlock)
+	s.run(10 * time.Minute)
+	s.After(9*time.Minute+5*time.Second, s.restart)
+	s.gapInRate(11.5)
+	s.keepsServing(12)
+}
+
+// The job is overloaded at its max, so the operator raises max and count in its file.
+func TestACountThatTheJobFileRaisesIsNotMultiplied(t *testing.T) {
+	s := givenJob(t, 4, scalingBlock(1, 4, onBusy))
+	s.averaged(time.Minute, func() float64 { return s.busy("app", 8) })
+	s.run(10 * time.Minute)
+	s.Nomad.job("app").Scaling = scalingBlock(1, 30, onBusy)
+	s.Nomad.Scale("app", 10)
+	s.wantAtMost("the count, at a load that needs 8", s.peak(10*time.Minute), 10)
+}
+
+func TestARestoreIsNotMultipliedByAReadingWithAnOffset(t *testing.T) {
+	block := scalingBlock(1, 30, check("load", "busy", "target-value", `"target": 70`, `"query_window_offset": "1m"`))
+	s := givenJob(t, 8, block)
+	s.averaged(time.Minute, func() float64 { return 0.95 * s.busy("app", 8) })
+	s.run(10 * time.Minute)
+	s.Nomad.Redeploy("app", 2, block, false)
+	s.wantAtMost("the count, at a load that needs 8", s.peak(15*time.Minute), 8)
+}

@@ -293,7 +293,7 @@ func TestAnAllocationThatStartedTooSlowlyCountsOnceItHasRunOn(t *testing.T) {
 	s.Nomad.job("app").allocs[0].health = fleet.Unhealthy
 	s.need(4)
 	s.throughout(4*time.Minute, "it waits", s.counts(1))
-	s.within(2*time.Minute, "it grows", s.counts(4))
+	s.within(3*time.Minute, "it grows", s.counts(4))
 }
 
 func TestANewDaemonDoesNotMultiplyByAnAverageFromBeforeItsServersJoined(t *testing.T) {

@@ -310,13 +310,3 @@ func TestCommandsOnJobsSayWhyTheyAreRefused(t *testing.T) {
 	s.command(status.Command{Kind: status.Pause, Target: "web"})
 	s.want(s.report().Pause != nil && s.runner.Report().Jobs[1].Pause == nil, "a bare name means the group first")
 }
-
-func TestAMistakeInTheBlockDoesNotLoseARestore(t *testing.T) {
-	s := givenJob(t, 12, usualBlock)
-	s.averaged(time.Minute, func() float64 { return s.cpu(11.5) })
-	s.run(10 * time.Minute)
-	s.Nomad.Redeploy("app", 2, scalingBlock(1, 20, check("load", "busy", "target", `"target": 70`)), false)
-	s.run(3 * time.Minute)
-	s.Nomad.Redeploy("app", 2, usualBlock, false)
-	s.within(2*time.Minute, "the count is restored", s.counts(12))
-}

@@ -1,6 +1,8 @@
 package sim
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -166,4 +168,20 @@ func TestNoScaleInIsTakenBackWhileNothingCanStart(t *testing.T) {
 	s.Nomad.job("app").Crashes = false
 	s.runner.Kill()
 	s.within(time.Hour, "Nomad has brought it back", s.serving(8))
+}
+
+// A scale call takes the verdicts away from allocations that go on serving.
+func TestAScaleCallDuringARollIsNoServiceDown(t *testing.T) {
+	s := given(t, web(onChange), jobsOn)
+	s.proven(3)
+	s.submit(small, 12, usualBlock)
+	s.run(10 * time.Minute)
+	s.reload(web(onChange, newImage), jobsOn)
+	s.within(time.Hour, "a drain begins", func() bool { return s.count(OpDrain) > 0 })
+	s.need(16)
+	s.throughout(2*time.Minute, "app serves", func() bool { return s.Nomad.Serving("app") >= 10 })
+	s.need(10)
+	s.throughout(10*time.Minute, "no service is said to have been down", func() bool {
+		return !strings.Contains(fmt.Sprint(s.job().Blockers), "service down")
+	})
 }

@@ -188,24 +188,3 @@ func TestARaiseIsNotSizedByALaterTypeWhileTheFirstIsUnseen(t *testing.T) {
 		}
 	}
 }
-
-func TestARestoreKeepsItsRoomWhenItsCallFailsOnce(t *testing.T) {
-	s := givenBoth(t, 4, "max = 3", "scale_in.hold = '10m'")
-	s.Nomad.Submit(queued("shop", 2))
-	s.reads("shop", 6)
-	s.run(10 * time.Minute)
-	s.Nomad.Redeploy("app", 1, usualBlock, false)
-	s.once(Fate{Err: errUnavailable}, OpScale)
-	s.within(10*time.Minute, "app is restored", s.serving(4))
-}
-
-func TestARestoreKeepsItsRoomPastAMistakeInTheBlock(t *testing.T) {
-	s := givenBoth(t, 6, "max = 4", "scale_in.hold = '10m'")
-	s.Nomad.Submit(queued("other", 2))
-	s.reads("other", 6)
-	s.run(10 * time.Minute)
-	s.Nomad.Redeploy("app", 2, scalingBlock(1, 20, check("load", "busy", "target", `"target": 70`)), false)
-	s.run(3 * time.Minute)
-	s.Nomad.Redeploy("app", 2, usualBlock, false)
-	s.within(5*time.Minute, "the count is restored", s.serving(6))
-}

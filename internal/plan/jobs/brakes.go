@@ -85,7 +85,12 @@ func cooledDown(p *pass, j *Job) {
 }
 
 // restOfRaise is how far the job may go with no new step: what was left of its last raise for want of room is none.
-func (j *Job) restOfRaise() int { return max(j.owed, min(j.To, j.Events[0].Note.Wanted)) }
+func (j *Job) restOfRaise() int {
+	if len(j.Events) == 0 {
+		return j.owed
+	}
+	return max(j.owed, min(j.To, j.Events[0].Note.Wanted))
+}
 
 // The policies have named hold among the blockers.
 func holdOver(_ *pass, j *Job) {
@@ -119,8 +124,8 @@ func warmedUp(p *pass, j *Job) {
 		lag := min(j.Rules.Cooldown, longestAverage) + j.longestWindow()
 		j.wait(j.Memory.Gap.Add(lag), status.LimitWarmup, "its readings may still show a gap in the samples")
 		j.wait(watch.Changed.Add(lag), status.LimitWarmup, "its readings do not show yet that its ready allocations have changed")
-	case j.To > j.owed && j.relative() && len(j.Events) > 0 && (j.Events[0].Note.Owed || j.Events[0].To >= j.Events[0].From):
-		if until := state.Later(j.Scaled, watch.Grew).Add(min(j.Rules.CooldownUp, usualAverage)); p.Now.Before(until) {
+	case j.To > j.owed && j.relative():
+		if until := watch.Grew.Add(min(j.Rules.CooldownUp, usualAverage+j.longestWindow())); p.Now.Before(until) {
 			j.slow(j.restOfRaise(), status.LimitWarmup, "its readings do not include its new allocations yet", until)
 		}
 	}

@@ -73,12 +73,12 @@ func Decide(st *state.State, last *memory.Memory, supply Supply) (out Outcome) {
 	if !st.Config.Jobs.Enabled() {
 		return out
 	}
-	st.Memory.Outages = watchOutages(st, last.Outages)
 	out.Jobs = find(st, last.Jobs)
 	scaled := slices.DeleteFunc(slices.Clone(out.Jobs), func(j *Job) bool { return j.Ignored != "" || j.Unread != "" })
 	for _, j := range scaled {
 		j.watch()
 	}
+	st.Memory.Outages = watchOutages(st, last.Outages)
 	readings, p := newReader(st, scaled), &pass{State: st, room: room{State: st, supply: supply}}
 	for _, j := range scaled {
 		j.want(readings)
@@ -127,26 +127,23 @@ type pass struct {
 }
 
 // expect keeps the room of a raise that has been sent, until Nomad shows its allocations as placed or pending,
-// and that of a restore which waits for its redeploy to end, or to be sent again.
+// and that of a restore which waits.
 func (p *pass) expect(j *Job) {
 	p.calling += state.Rank(j.Sending())
 	if coming := j.coming(); coming > 0 {
 		p.plan(j, coming)
 		p.room.claim(j, coming)
 		p.raising = p.raising || !j.Dry
-	} else if j.restoreWaits() {
+	} else if j.redeploying() || j.Memory.Backoff.Holds(p.Now) {
 		p.keepForRestore(j)
 	}
 }
 
 func (p *pass) keepForRestore(j *Job) {
-	if j.restoring() && !j.Dry && j.Pause == nil {
+	abandoned := j.Deployment == fleet.FailedRelease && p.Now.Sub(j.Submitted) >= 2*restoreWithin
+	if j.restoring() && !abandoned && !j.Dry && j.Pause == nil {
 		p.room.claim(j, max(j.owed, min(j.Memory.Restore, j.Max))-j.Count)
 	}
-}
-
-func (j *Job) restoreWaits() bool {
-	return j.Deployment.Active() || j.Memory.Backoff.Holds(j.st.Now) || j.redeploying() && j.st.Now.Sub(j.Submitted) < 2*restoreWithin
 }
 
 // plan has servers bought, but not for a job that Nomad will not let us scale.

@@ -74,7 +74,9 @@ func drainHasAServiceDown(st *state.State) bool {
 	for _, g := range st.Groups {
 		for _, s := range g.Servers {
 			if slices.ContainsFunc(s.Memory.Left, func(left memory.Left) bool {
-				return left.Drained && st.Now.Sub(left.At) < time.Hour && st.Jobs[left.Key] != nil && st.Jobs[left.Key].Healthy == 0
+				tally, scaled := st.Jobs[left.Key], st.Memory.Jobs[status.JobName(left.Key)]
+				ready := scaled != nil && scaled.Watch.Ready > 0 // though a scale call has taken their verdicts away
+				return left.Drained && st.Now.Sub(left.At) < time.Hour && tally != nil && tally.Healthy == 0 && !ready
 			}) {
 				return true
 			}

@@ -48,7 +48,8 @@ func (r *reader) check(j *Job, c *block.Check) (_ block.Reading, stale bool) {
 		return r.stats(j, c)
 	}
 	reading, stale := r.take(j, state.Request{Probe: state.Probe{Query: c.Query, Window: c.Window, Offset: c.Offset}, Every: j.Rules.Interval})
-	if reading.Err != nil && !reading.Awaited && r.Now.Sub(reading.Since) > time.Minute {
+	// One that has failed ever since the start may have done so for long.
+	if reading.Err != nil && !reading.Awaited && (reading.Began.IsZero() || r.Now.Sub(reading.Since) > time.Minute) {
 		j.Memory.Gap = r.Now
 	}
 	if reading.Samples == nil {

@@ -42,7 +42,10 @@ func (j *Job) watch() {
 	if j.redeploying() || j.st.Nomad.Err != nil || m.RestoreBy.IsZero() {
 		m.RestoreBy = now.Add(restoreWithin)
 	}
-	if j.Pin != nil || min(m.Restore, j.Max) <= j.Count || now.After(m.RestoreBy) {
+	if j.Pin != nil {
+		m.Restore = min(m.Restore, j.Pin.Size)
+	}
+	if min(m.Restore, j.Max) <= j.Count || now.After(m.RestoreBy) {
 		m.Restore, m.RestoreBy = 0, time.Time{}
 	}
 	if m.Backoff.Lapsed(now) || m.Backoff.Until.Sub(now) > m.Backoff.Pause {
@@ -139,13 +142,15 @@ func (j *Job) guessChanges(replicas []fleet.Replica) {
 	for _, replica := range replicas {
 		w.Changed = state.Later(w.Changed, state.Earlier(replica.Changed, j.st.Now))
 	}
-	if len(j.Events) == 0 {
-		return
+	if len(j.Events) > 0 {
+		if j.Events[0].To > j.Events[0].From {
+			w.Grew = w.Changed
+		}
+		w.Changed = state.Later(w.Changed, j.when(j.Events[0]))
 	}
-	if j.Events[0].To > j.Events[0].From {
-		w.Grew = w.Changed
+	if j.Ready < j.Count {
+		w.Changed = j.st.Now // those that are gone do not say since when
 	}
-	w.Changed = state.Later(w.Changed, j.when(j.Events[0]))
 }
 
 // readyFrom returns when each allocation was or will be ready, as far as is known. One that was
