@@ -152,3 +152,18 @@ func TestARetryOfABlameOutlastsItsLeader(t *testing.T) {
 	s.run(time.Hour)
 	s.wantServersIn("base", 2)
 }
+
+// The only old server has been drained, so shop cannot crash there.
+func TestAFlakyJobIsNotComparedWithADrainedServer(t *testing.T) {
+	s := given(t, web(onChange))
+	old := s.proven(4)
+	s.Nomad.Submit(Job{Name: "shop", Count: 4, CPU: 100, MemoryMB: 200})
+	s.run(time.Hour)
+	s.drain(old[0], time.Minute)
+	s.run(30 * time.Minute)
+	s.reload(web(onChange, newImage))
+	s.run(3 * time.Hour)
+	s.every(20*time.Minute, func() { s.Nomad.Crash("shop") })
+	s.run(2 * time.Hour)
+	s.wantNoProblem(status.ProblemRollStopped)
+}

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"autoscaled/internal/fleet"
 	"autoscaled/internal/status"
 )
 
@@ -97,4 +98,24 @@ func TestTheNodeWithTheDataGoesLast(t *testing.T) {
 		s.run(10 * time.Minute)
 		s.want(servers[0].Exists(), "the server with the data stays")
 	})
+}
+
+// The balancer checks proxy, which is broken on the new image. The old servers passed before they ran worker.
+func TestAnUncheckedServiceExcusesNoSickNewServer(t *testing.T) {
+	s := given(t, web(balanced, halfHourHold), managed)
+	s.config.Interval = 15 * time.Second
+	s.cloud.Balancers["front"].Service = "proxy"
+	s.Nomad.Submit(Job{Name: "proxy", Type: fleet.System, CPU: 100})
+	good := s.proven(4)
+	s.Nomad.Submit(Job{Name: "worker", Count: 16, CPU: 100, MemoryMB: 200})
+	s.run(2 * time.Hour)
+	s.cloud.OnCreate = func(m *Machine) { m.Sick = true }
+	s.reload(web(balanced, halfHourHold, newImage), managed)
+	s.load(7)
+	s.run(3 * time.Hour)
+	s.load(1)
+	s.run(5 * time.Hour)
+	s.load(4)
+	s.run(time.Hour)
+	s.wantNumber("good servers kept", kept(good), 4)
 }

@@ -326,3 +326,19 @@ func TestAPinDuringAnOutageDoesNotMarkAndUnmarkASickServer(t *testing.T) {
 		s.want(s.cancellations() <= 2 && !m[7].Exists(), fmt.Sprint("it goes; cancellations: ", s.cancellations(), s.standing()))
 	})
 }
+
+// Nomad loses sight of all nodes for a minute, three times an hour.
+func TestARecurringBlipUnderAPinIsNoLoop(t *testing.T) {
+	s := given(t, web(halfHourHold, paidHour))
+	s.config.Interval = 15 * time.Second
+	s.proven(4)
+	s.run(2 * time.Hour)
+	s.command(status.Command{Kind: status.Pin, Target: "web", Size: 4})
+	s.every(20*time.Minute, func() {
+		all := s.cloud.Machines("web")
+		silence(all...)
+		s.After(time.Minute, func() { reviveAll(all...) })
+	})
+	s.run(12 * time.Hour)
+	s.wantAtMost("servers bought", len(s.bought()), 20)
+}

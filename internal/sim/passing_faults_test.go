@@ -3,6 +3,8 @@ package sim
 import (
 	"testing"
 	"time"
+
+	"autoscaled/internal/status"
 )
 
 // soldOutNight has a stock-out hold back a shrink to two servers.
@@ -87,4 +89,50 @@ func TestTheEndOfASharedFaultCostsNoServerThatCannotBeBoughtBack(t *testing.T) {
 	}
 	s.run(time.Hour)
 	s.wantNumber("good servers kept", kept(good), 6)
+}
+
+// The Nomad client of the new image dies after 25 minutes. The pin is at the size that the group has.
+func TestRebootsUnderAPinCostNoServerThatCannotBeBoughtBack(t *testing.T) {
+	s := given(t, web(halfHourHold, paidHour))
+	s.config.Interval = 15 * time.Second
+	good := s.proven(6)
+	s.Nomad.Submit(Job{Name: "shop", Count: 6, CPU: 100, MemoryMB: 6000})
+	s.run(2 * time.Hour)
+	s.cloud.OnCreate = func(m *Machine) { s.After(25*time.Minute, func() { silence(m) }) }
+	s.reload(web(halfHourHold, paidHour, newImage))
+	s.load(9)
+	s.run(time.Hour)
+	s.load(6)
+	s.run(2 * time.Hour)
+	s.wantProblem(status.ProblemJoinsFailing)
+	s.command(status.Command{Kind: status.Pin, Target: "web", Size: 6})
+	for _, m := range good {
+		m.Reboot(2 * time.Minute)
+		s.run(time.Hour)
+	}
+	s.wantNumber("good servers kept", kept(good), 6)
+}
+
+// The group is to join a second balancer, which the cloud refuses to create.
+func TestABalancerThatIsNotCreatedCostsNoServerInAStockOut(t *testing.T) {
+	s := given(t, web("balancers = ['api']"), theirs)
+	all := s.proven(6)
+	s.soldOutNight()
+	s.always(Fate{Err: errRefused}, OpReconcile)
+	s.reload(web(twoBalancers), managed, theirs)
+	s.cloud.Balancers["front"].Missing = true
+	s.run(time.Hour)
+	s.load(6)
+	s.run(time.Hour)
+	s.wantNumber("servers kept", kept(all), 6)
+}
+
+func TestARebootOfAReplacementThatHasTakenOverOnlyHaltsTheRoll(t *testing.T) {
+	s := given(t, web(onChange))
+	old := s.proven(6)
+	s.reload(web(onChange, newImage))
+	s.within(time.Hour, "three are replaced", func() bool { return kept(old) == 3 })
+	s.bought()[7].Reboot(time.Minute)
+	s.run(3 * time.Hour)
+	s.wantNumber("old servers", kept(old), 0)
 }

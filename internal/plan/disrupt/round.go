@@ -82,7 +82,7 @@ func (gate *Gate) Continue(g *state.Group, target *demand.Target) Outcome {
 		return []int{state.Rank(s.Asked()), state.Rank(s.Memory.Sick), state.Rank(s.Outdated != ""), state.Rank(s.Phase == fleet.Draining), state.Rank(s.Node.Idle())}
 	}
 	slices.SortStableFunc(leaving, func(a, b *state.Server) int { return slices.Compare(keys(b), keys(a)) })
-	forced := len(leaving) > 0 && (g.Pin != nil || g.Count((*state.Server).CountsIfKept) > g.Max)
+	forced := len(leaving) > 0 && (pinnedLower(g) || g.Count((*state.Server).CountsIfKept) > g.Max)
 	for _, s := range leaving {
 		d := r.propose(causeOf(g, s, forced), nextStep(g, s), s, "")
 		switch refusal := gate.Admit(d); {

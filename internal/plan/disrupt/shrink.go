@@ -84,11 +84,16 @@ func (r *round) flapping() int {
 	})
 }
 
+// pinnedLower reports whether a pin wants fewer servers than it found. A surplus that arose since is not the operator's wish.
+func pinnedLower(g *state.Group) bool {
+	return g.Pin != nil && g.Count(func(s *state.Server) bool { return s.CountsIfKept() && !s.Created.After(g.Pin.Since) }) > g.Pin.Size
+}
+
 // shrinkCause returns why the group would shrink, how far, and whether that ignores the paid hour.
 func (r *round) shrinkCause() (_ Cause, floor int, atOnce bool) {
 	t := r.target
 	switch {
-	case r.Pin != nil:
+	case pinnedLower(r.Group):
 		return Forced, t.Wanted, true
 	case r.Size > r.Max:
 		return Forced, r.Max, true

@@ -96,7 +96,7 @@ func blameServer(g *state.Group, s *state.Server, suspicious []memory.Crash) {
 func findSuspects(g *state.Group) (oldest *state.Server) {
 	firstDrifted := g.Now
 	for _, s := range g.Servers {
-		longOut := s.Phase != fleet.Serving && g.Now.Sub(s.Memory.Since) >= unstableFor
+		longOut := s.Phase != fleet.Serving && !s.Leaving() && g.Now.Sub(s.Memory.Since) >= suspicion
 		if !s.Memory.Joined || s.Phase == fleet.Deleting || longOut || s.Protected != "" {
 			continue
 		}

@@ -14,7 +14,9 @@ func watchDoubt(g *state.Group) {
 	var newest *state.Server
 	for _, s := range g.Servers {
 		if !s.Leaving() {
-			since(&s.Memory.Flawed, s.Faulty() && !mending || lacking[s] || s.Blamed, g.Now)
+			// One that a balancer does not take in has failed no check.
+			fails := s.Faulty() && slices.ContainsFunc(g.LoadBalancers, func(b state.Balancer) bool { return b.Has(s) && !b.Health[s.ID].Good() })
+			since(&s.Memory.Flawed, fails && !mending || lacking[s] || s.Blamed, g.Now)
 		}
 		if s.Phase != fleet.Serving || s.Adopted() || s.Protected != "" {
 			continue

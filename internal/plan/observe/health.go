@@ -53,7 +53,7 @@ func healthOf(g *state.Group, s *state.Server) (_ state.Health, failsIn string) 
 		}
 		deadline := entered.Add(g.JoinTimeout * time.Duration(1+state.Rank(verdict == fleet.Untested)))
 		switch {
-		case b.Read.Err != nil || b.Read.Began.IsZero():
+		case b.Read.Err != nil || b.Read.Began.IsZero() || b.Read.Missing:
 			health = state.Unknown
 		case verdict.Good():
 		case verdict == fleet.Untested && worked && m.Answered.After(m.Since) && g.Now.Sub(m.Answered) < g.JoinTimeout:
@@ -130,8 +130,8 @@ func judgeNew(g *state.Group, s *state.Server) {
 	if m.Counted || m.Failure == memory.CreateFailed || s.Health != state.Broken && s.Health != state.Sick {
 		return
 	}
-	// One that had been proven may only be rebooting, and counts once it is due for repair.
-	if m.Worked > 0 && m.Worked >= g.Trial && s.Replaces == nil && m.Lacks == "" && m.Waited < cmp.Or(g.RepairAfter, g.JoinTimeout) {
+	// One that had been proven, or has taken over, may only be rebooting. It counts once it is due for repair.
+	if m.Worked > 0 && (m.Worked >= g.Trial || s.Marks.Replaces != "") && s.Replaces == nil && m.Lacks == "" && m.Waited < cmp.Or(g.RepairAfter, g.JoinTimeout) {
 		return
 	}
 	how, ownFault := breakOf(g, s)
