@@ -188,3 +188,27 @@ func TestARestoreIsNotMultipliedByAReadingWithAnOffset(t *testing.T) {
 	s.Nomad.Redeploy("app", 2, block, false)
 	s.wantAtMost("the count, at a load that needs 8", s.peak(15*time.Minute), 8)
 }
+
+func TestANewDaemonDoesNotMultiplyACountThatTheJobFileRaised(t *testing.T) {
+	s := givenJob(t, 4, scalingBlock(1, 4, onBusy))
+	s.needAveraged(8)
+	s.run(10 * time.Minute)
+	s.Nomad.job("app").Scaling = scalingBlock(1, 30, onBusy)
+	s.Nomad.Scale("app", 10)
+	s.run(15 * time.Second)
+	s.restart()
+	s.wantAtMost("the count, at a load that needs 8", s.peak(10*time.Minute), 10)
+}
+
+// Its allocations are busy for their first minute.
+func TestARaiseFromBeforeAStopDoesNotCutWarmupShort(t *testing.T) {
+	s := givenJob(t, 4, usualBlock)
+	s.need(16)
+	s.run(time.Hour)
+	s.Nomad.Stop("app")
+	s.run(time.Hour)
+	s.Nomad.Redeploy("app", 4, usualBlock, false)
+	s.need(12)
+	s.After(time.Minute, func() { s.need(4) })
+	s.wantAtMost("the count, at a load that needs 4", s.peak(10*time.Minute), 4)
+}

@@ -86,7 +86,7 @@ func cooledDown(p *pass, j *Job) {
 
 // restOfRaise is how far the job may go with no new step: what was left of its last raise for want of room is none.
 func (j *Job) restOfRaise() int {
-	if len(j.Events) == 0 {
+	if len(j.Events) == 0 || j.Events[0].To != j.Count {
 		return j.owed
 	}
 	return max(j.owed, min(j.To, j.Events[0].Note.Wanted))
@@ -94,7 +94,7 @@ func (j *Job) restOfRaise() int {
 
 // The policies have named hold among the blockers.
 func holdOver(_ *pass, j *Job) {
-	if j.Pin == nil && j.To < j.owed {
+	if j.To < j.owed {
 		j.To = max(j.To, j.floor)
 	}
 }
@@ -119,16 +119,24 @@ func noDeployment(_ *pass, j *Job) {
 func warmedUp(p *pass, j *Job) {
 	const usualAverage = 90 * time.Second
 	switch watch := &j.Memory.Watch; {
-	case j.Rules == nil: // policies have a warmup of their own
 	case j.To < j.owed:
-		lag := min(j.Rules.Cooldown, longestAverage) + j.longestWindow()
+		lag := min(j.patience(), longestAverage) + j.longestWindow()
 		j.wait(j.Memory.Gap.Add(lag), status.LimitWarmup, "its readings may still show a gap in the samples")
 		j.wait(watch.Changed.Add(lag), status.LimitWarmup, "its readings do not show yet that its ready allocations have changed")
+	case j.Rules == nil: // policies have a warmup of their own
 	case j.To > j.owed && j.relative():
 		if until := watch.Grew.Add(min(j.Rules.CooldownUp, usualAverage+j.longestWindow())); p.Now.Before(until) {
 			j.slow(j.restOfRaise(), status.LimitWarmup, "its readings do not include its new allocations yet", until)
 		}
 	}
+}
+
+// patience is how long the job's own settings have a scale-in wait.
+func (j *Job) patience() time.Duration {
+	if j.Rules == nil {
+		return j.Table.Hold
+	}
+	return j.Rules.Cooldown
 }
 
 // What is read of allocations that all start, crash or are lost says nothing of how many are needed.

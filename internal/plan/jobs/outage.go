@@ -120,9 +120,7 @@ func noOutage(p *pass, j *Job) {
 		}
 		j.wait(last.To.Add(lag), status.LimitOutage, "its readings may still show an outage, or a time in which none could be seen")
 	}
-	if j.Rules != nil {
-		j.wait(p.Memory.Outages.Moved.Add(lag), status.LimitDrain, "its readings may show that a drain has had a service down")
-	}
+	j.wait(p.Memory.Outages.Moved.Add(lag), status.LimitDrain, "its readings may show that a drain has had a service down")
 }
 
 // longestWindow is how far back a block's checks count samples. A long offset is no delay, but a look at another day.

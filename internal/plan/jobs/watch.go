@@ -142,10 +142,11 @@ func (j *Job) guessChanges(replicas []fleet.Replica) {
 	for _, replica := range replicas {
 		w.Changed = state.Later(w.Changed, state.Earlier(replica.Changed, j.st.Now))
 	}
+	scaledIn := len(j.Events) > 0 && j.Events[0].To == j.Count && j.Count < j.Events[0].From
+	if j.Ready > 0 && !scaledIn {
+		w.Grew = w.Changed
+	}
 	if len(j.Events) > 0 {
-		if j.Events[0].To > j.Events[0].From {
-			w.Grew = w.Changed
-		}
 		w.Changed = state.Later(w.Changed, j.when(j.Events[0]))
 	}
 	if j.Ready < j.Count {
