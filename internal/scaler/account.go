@@ -292,6 +292,11 @@ func (s *Scaler) readBalancer(a *account, b *balancer) {
 		if err != nil {
 			return nil, err
 		}
-		return func(began uint64) { b.state, b.began = state, began }, nil
+		return func(began uint64) {
+			if b.state.Missing {
+				b.Since = b.ended // no member could pass until now
+			}
+			b.state, b.began = state, began
+		}, nil
 	})
 }

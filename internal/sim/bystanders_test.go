@@ -100,22 +100,23 @@ func TestTheNodeWithTheDataGoesLast(t *testing.T) {
 	})
 }
 
-// The balancer checks proxy, which is broken on the new image. The old servers passed before they ran worker.
-func TestAnUncheckedServiceExcusesNoSickNewServer(t *testing.T) {
-	s := given(t, web(balanced, halfHourHold), managed)
-	s.config.Interval = 15 * time.Second
-	s.cloud.Balancers["front"].Service = "proxy"
-	s.Nomad.Submit(Job{Name: "proxy", Type: fleet.System, CPU: 100})
-	good := s.proven(4)
-	s.Nomad.Submit(Job{Name: "worker", Count: 16, CPU: 100, MemoryMB: 200})
-	s.run(2 * time.Hour)
-	s.cloud.OnCreate = func(m *Machine) { m.Sick = true }
-	s.reload(web(balanced, halfHourHold, newImage), managed)
-	s.load(7)
-	s.run(3 * time.Hour)
-	s.load(1)
-	s.run(5 * time.Hour)
-	s.load(4)
-	s.run(time.Hour)
-	s.wantNumber("good servers kept", kept(good), 4)
+// The group joins a second balancer, which checks a service with two copies. Its new servers have none to run.
+func TestJoiningASecondBalancerCostsNoNewBystanderInAStockOut(t *testing.T) {
+	for name, shopAfter := range map[string]time.Duration{"the shop comes first": 0, "the balancer comes first": 5 * time.Minute} {
+		t.Run(name, func(t *testing.T) {
+			s := given(t, web(balanced, halfHourHold), managed, theirs)
+			s.config.Interval = 15 * time.Second
+			s.cloud.Balancers["front"].Service, s.cloud.Balancers["api"].Service = "proxy", "shop"
+			s.Nomad.Submit(Job{Name: "proxy", Type: fleet.System, CPU: 100})
+			s.proven(2)
+			s.After(shopAfter, func() { s.Nomad.Submit(Job{Name: "shop", Count: 2, CPU: 100, DistinctHosts: true}) })
+			s.run(time.Minute)
+			s.reload(web(twoBalancers, halfHourHold), managed, theirs)
+			s.run(time.Hour)
+			all := s.proven(6)
+			s.soldOutNight()
+			s.wantNumber("servers kept", kept(all), 6)
+			s.wantNoProblem(status.ProblemJoinsFailing)
+		})
+	}
 }

@@ -136,3 +136,31 @@ func TestARebootOfAReplacementThatHasTakenOverOnlyHaltsTheRoll(t *testing.T) {
 	s.run(3 * time.Hour)
 	s.wantNumber("old servers", kept(old), 0)
 }
+
+// The policy wants six servers, and the pin four. Nomad loses sight of all nodes for a minute.
+func TestAPinBelowAnAllocationTargetOutlastsABlip(t *testing.T) {
+	s := given(t, web("policy.jobs = { kind = 'allocation', target = 50 }"))
+	s.Nomad.Submit(Job{Name: "shop", Count: 16, CPU: 100, MemoryMB: 1500})
+	s.run(time.Hour)
+	s.command(status.Command{Kind: status.Pin, Target: "web", Size: 4})
+	s.run(time.Hour)
+	all := s.cloud.Machines("web")
+	silence(all...)
+	s.After(time.Minute, func() { reviveAll(all...) })
+	s.run(3 * time.Hour)
+	s.wantServers(4)
+}
+
+// One reload brings a new image and a new balancer, which the cloud refuses to create for half an hour.
+func TestABalancerThatIsCreatedLateStopsNoRoll(t *testing.T) {
+	s := given(t, web(onChange, "balancers = ['api']"), theirs)
+	old := s.proven(4)
+	s.always(Fate{Err: errRefused}, OpReconcile)
+	s.reload(web(onChange, twoBalancers, newImage), managed, theirs)
+	s.cloud.Balancers["front"].Missing = true
+	s.run(30 * time.Minute)
+	s.fate = nil
+	s.run(2 * time.Hour)
+	s.wantNoProblem(status.ProblemRollStopped)
+	s.wantNumber("old servers", kept(old), 0)
+}

@@ -102,12 +102,12 @@ func (h Headroom) Swapped(s *state.Server, allocatable fleet.Resources) Headroom
 	return h
 }
 
-// Over names an allocation policy whose target is exceeded.
+// Over names an allocation policy whose target is exceeded. A pin overrides them all.
 // Its recommendation counts average servers, so losing a large one could have it ask for another at once.
 func (h Headroom) Over(g *state.Group) string {
 	const roundingError = 1e-9
 	for _, rule := range g.Policies {
-		if rule.Kind == config.Allocation && 100*h.used.share(h.allocatable) > rule.Target+roundingError {
+		if rule.Kind == config.Allocation && g.Pin == nil && 100*h.used.share(h.allocatable) > rule.Target+roundingError {
 			return rule.Name
 		}
 	}

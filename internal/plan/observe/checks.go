@@ -63,10 +63,6 @@ func watchChecks(g *state.Group) {
 	}
 	if slices.ContainsFunc(g.Servers, func(s *state.Server) bool { return s.FailsIn != "" }) {
 		services := servicesOfPassing(g)
-		// While only new servers fail, and have never passed, what is checked has not changed.
-		if !slices.ContainsFunc(g.Servers, func(s *state.Server) bool { return s.FailsIn != "" && (s.Memory.Worked > 0 || !s.Memory.IsNew()) }) {
-			services = slices.DeleteFunc(services, func(key fleet.TaskGroupKey) bool { return !slices.Contains(m.Checked, key) })
-		}
 		for _, s := range g.Servers {
 			s.Bystander = s.FailsIn != "" && (stopped && !passing || slices.ContainsFunc(services, func(key fleet.TaskGroupKey) bool { return !s.Node.Runs(key) }))
 		}
