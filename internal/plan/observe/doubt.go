@@ -6,9 +6,10 @@ import (
 	"autoscaled/internal/fleet"
 	"autoscaled/internal/plan/memory"
 	"autoscaled/internal/plan/state"
+	"autoscaled/internal/status"
 )
 
-// watchDoubt ends the doubt about new servers once one that is newer than its cause is proven, and raises it for one that lacks a driver.
+// watchDoubt ends the doubt about new servers once one that is newer than its cause is proven, and raises it for one that has a flaw.
 func watchDoubt(g *state.Group) {
 	m, lacking, mending := g.Memory, lackingADriver(g), recovering(g)
 	var newest *state.Server
@@ -30,11 +31,23 @@ func watchDoubt(g *state.Group) {
 		}
 	}
 	// Set-up fails by chance too, so only the newest server speaks for the next.
-	if lacking[newest] {
-		cause := state.Later(m.Doubt.At, newest.Created) // so that this server ends it if its driver comes up
-		m.Distrust("the new server "+newest.Name+" lacks a task driver that the others have", g.Now)
+	if flaw := flawOf(g, newest, lacking); flaw != "" {
+		cause := state.Later(m.Doubt.At, newest.Created) // so that this server ends it if it recovers
+		m.Distrust("the new server "+newest.Name+" "+flaw, g.Now)
 		m.Doubt.At = cause
 	}
+}
+
+// flawOf says what is wrong with a new server, which may be nil. A balancer that is full has room again after a shrink.
+func flawOf(g *state.Group, s *state.Server, lacking map[*state.Server]bool) string {
+	switch {
+	case lacking[s]:
+		return "lacks a task driver that the others have"
+	case s == nil || s.FailsIn == "" || s.Drifted || !inFirstDay(g, s):
+	case g.LongFlawed(s), s.Memory.Failing(status.Register) && s.Memory.Backoff.Persistent() && s.Memory.Backoff.Kind != fleet.OverQuota:
+		return "is not healthy in balancer " + s.FailsIn
+	}
+	return ""
 }
 
 // lackingADriver returns the new servers without a driver that jobs use, and that half of the sound servers before them have.

@@ -1,0 +1,55 @@
+package sim
+
+import (
+	"testing"
+	"time"
+)
+
+// keepsMembersOverNight lets the load fall to one server, and rise to four again.
+func (s *scenario) keepsMembersOverNight() {
+	s.t.Helper()
+	s.run(3 * time.Hour)
+	s.load(1)
+	s.run(5 * time.Hour)
+	s.load(4)
+	s.run(time.Hour)
+	s.wantNumber("healthy members", s.members(), 4)
+}
+
+func TestServersThatTurnSickAfterTheirTrialHoldBackAShrink(t *testing.T) {
+	s := given(t, web(balanced, halfHourHold), managed)
+	s.proven(4)
+	s.cloud.OnCreate = func(m *Machine) { s.After(20*time.Minute, func() { m.Sick = true }) }
+	s.reload(web(balanced, halfHourHold, newImage), managed)
+	s.load(8)
+	s.keepsMembersOverNight()
+}
+
+func TestSickNewServersHoldBackAShrinkUnderANewLeader(t *testing.T) {
+	s := given(t, web(balanced, halfHourHold), managed)
+	s.proven(4)
+	s.cloud.OnCreate = func(m *Machine) { m.Sick = true }
+	s.reload(web(balanced, halfHourHold, newImage), managed)
+	s.load(8)
+	s.run(4 * time.Minute)
+	s.failOver()
+	s.keepsMembersOverNight()
+}
+
+func TestOneSickOldServerExcusesNoSickNewOnes(t *testing.T) {
+	s := given(t, web(balanced, halfHourHold), managed)
+	s.proven(5)[0].Sick = true
+	s.cloud.OnCreate = func(m *Machine) { m.Sick = true }
+	s.reload(web(balanced, halfHourHold, newImage), managed)
+	s.load(9)
+	s.keepsMembersOverNight()
+}
+
+// The new servers lack the balancer's network, say.
+func TestServersThatCannotBeRegisteredHoldBackAShrink(t *testing.T) {
+	s := given(t, web(balanced, halfHourHold), existing)
+	s.proven(4)
+	s.always(Fate{Err: errRefused}, OpRegister)
+	s.load(8)
+	s.keepsMembersOverNight()
+}
