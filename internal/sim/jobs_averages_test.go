@@ -212,3 +212,23 @@ func TestARaiseFromBeforeAStopDoesNotCutWarmupShort(t *testing.T) {
 	s.After(time.Minute, func() { s.need(4) })
 	s.wantAtMost("the count, at a load that needs 4", s.peak(10*time.Minute), 4)
 }
+
+func TestAScaleInDoesNotUseAReadingFromBeforeItsWaitEnded(t *testing.T) {
+	s := givenJob(t, 12, scalingBlock(1, 20, onBusy, `"evaluation_interval": "5m"`))
+	s.rateOfEach(11.5)
+	s.run(12 * time.Minute)
+	s.Nomad.Deploy("app", false)
+	s.run(3 * time.Minute)
+	s.keepsServing(12)
+}
+
+func TestAScaleOutDoesNotUseAReadingFromBeforeItsWaitEnded(t *testing.T) {
+	s := given(t, web(fullyAllocated, "max = 30"), jobsOn)
+	s.cloud.Boot = 80 * time.Second
+	s.servers(2)
+	s.submit(large, 4, scalingBlock(1, 40, onBusy, `"evaluation_interval": "2m"`, `"cooldown": "2m"`))
+	s.run(9 * time.Minute)
+	s.needAveraged(10)
+	s.run(30 * time.Minute)
+	s.wantScaled(10)
+}

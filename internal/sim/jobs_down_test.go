@@ -23,7 +23,7 @@ func TestAJobDoesNotShrinkOnWhatADrainOfItsDatabaseHasDone(t *testing.T) {
 	}{
 		"one allocation":         {db: Job{Count: 1, Shutdown: 45 * time.Second}},
 		"two that move together": {db: Job{Count: 2, MaxParallel: 2, Shutdown: 45 * time.Second}},
-		"it cannot start":        {Job{Count: 1}, 25 * time.Minute},
+		"it cannot start":        {Job{Count: 1}, 50 * time.Minute},
 	} {
 		t.Run(name, func(t *testing.T) {
 			data := []string{onChange, "nomad.node_pool = 'data'"}
@@ -39,7 +39,7 @@ func TestAJobDoesNotShrinkOnWhatADrainOfItsDatabaseHasDone(t *testing.T) {
 			s.Nomad.job("db").Crashes = c.cannotStart > 0
 			s.After(c.cannotStart, func() { s.Nomad.job("db").Crashes = false })
 			s.reload(web(), group("data", append(data, newImage)...), jobsOn)
-			s.run(time.Hour)
+			s.run(2 * time.Hour)
 			s.want(s.count(OpDrain) > 0, "db has been drained")
 			s.wantScaled()
 		})
@@ -182,6 +182,6 @@ func TestAScaleCallDuringARollIsNoServiceDown(t *testing.T) {
 	s.throughout(2*time.Minute, "app serves", func() bool { return s.Nomad.Serving("app") >= 10 })
 	s.need(10)
 	s.throughout(10*time.Minute, "no service is said to have been down", func() bool {
-		return !strings.Contains(fmt.Sprint(s.job().Blockers), "service down")
+		return !strings.Contains(fmt.Sprint(s.job().Blockers), "a drain has had")
 	})
 }

@@ -206,10 +206,10 @@ func TestAllocationsThatHaveNoRoomGoStepByStepButNotOnAHighReading(t *testing.T)
 func TestAJobDoesNotShrinkWhileAnAllocationHasCrashed(t *testing.T) {
 	s := givenJob(t, 3, usualBlock)
 	s.run(time.Minute)
-	s.Nomad.job("app").RescheduleDelay = 5 * time.Minute
+	s.Nomad.job("app").RescheduleDelay = 6 * time.Minute
 	s.Nomad.Crash("app")
 	s.need(1)
-	s.throughout(5*time.Minute, "two serve", func() bool { return s.Nomad.Serving("app") >= 2 })
+	s.throughout(6*time.Minute, "two serve", func() bool { return s.Nomad.Serving("app") >= 2 })
 	s.wantJob(status.LimitUnhealthy, "only 2 of its 3 allocations are ready")
 	s.within(6*time.Minute, "it shrinks", s.serving(1))
 }

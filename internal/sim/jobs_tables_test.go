@@ -84,3 +84,14 @@ func TestATableDoesNotShrinkOnWhatADrainOfItsDatabaseHasDone(t *testing.T) {
 	s.want(s.count(OpDrain) > 0, "db has been drained")
 	s.wantScaled()
 }
+
+func TestAFailingQueryThatCannotBlockAScaleInHoldsNoTable(t *testing.T) {
+	for kind, keys := range map[string]string{"threshold": ", above = 5", "ceiling": ""} {
+		t.Run(kind, func(t *testing.T) {
+			s := givenJob(t, 12, nil, demandTable("app", 1)+"\npolicy.errors = { kind = '"+kind+"', query = 'errors'"+keys+" }")
+			s.noReading("errors", errUnavailable)
+			s.reads("app", 3)
+			s.within(15*time.Minute, "app shrinks", s.counts(3))
+		})
+	}
+}

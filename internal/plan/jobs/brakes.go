@@ -36,10 +36,13 @@ func (j *Job) slow(to int, limit status.Limit, why string, until time.Time) {
 	}
 }
 
-// wait is slow, all the way and until a time.
+// wait takes no new step on a reading from before that time.
 func (j *Job) wait(until time.Time, limit status.Limit, why string) {
-	if j.st.Now.Before(until) {
-		j.slow(j.owed, limit, why, until)
+	switch {
+	case j.st.Now.Before(until):
+		j.slow(j.restOfRaise(), limit, why, until)
+	case j.read.Before(until):
+		j.slow(j.restOfRaise(), limit, why, time.Time{})
 	}
 }
 
@@ -116,7 +119,7 @@ func noDeployment(_ *pass, j *Job) {
 
 // A change of the ready allocations takes a while to show in an average, which would be multiplied by their new number.
 // No cooldown may be left by then: some changes start none, and servers may take as long to boot.
-func warmedUp(p *pass, j *Job) {
+func warmedUp(_ *pass, j *Job) {
 	const usualAverage = 90 * time.Second
 	switch watch := &j.Memory.Watch; {
 	case j.To < j.owed:
@@ -125,9 +128,8 @@ func warmedUp(p *pass, j *Job) {
 		j.wait(watch.Changed.Add(lag), status.LimitWarmup, "its readings do not show yet that its ready allocations have changed")
 	case j.Rules == nil: // policies have a warmup of their own
 	case j.To > j.owed && j.relative():
-		if until := watch.Grew.Add(min(j.Rules.CooldownUp, usualAverage+j.longestWindow())); p.Now.Before(until) {
-			j.slow(j.restOfRaise(), status.LimitWarmup, "its readings do not include its new allocations yet", until)
-		}
+		lag := min(j.Rules.CooldownUp, usualAverage+j.longestWindow())
+		j.wait(watch.Grew.Add(lag), status.LimitWarmup, "its readings do not include its new allocations yet")
 	}
 }
 

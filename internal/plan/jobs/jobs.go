@@ -57,6 +57,8 @@ type Job struct {
 	restart bool
 	// stale has, for each policy, whether its reading is too old to act on.
 	stale []bool
+	// read is when the oldest of its good readings began, or now with none.
+	read time.Time
 }
 
 // Outcome is what the stage has decided.

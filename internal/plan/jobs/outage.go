@@ -1,7 +1,6 @@
 package jobs
 
 import (
-	"slices"
 	"time"
 
 	"autoscaled/internal/plan/memory"
@@ -45,8 +44,8 @@ func watchOutages(st *state.State, last memory.Outages) memory.Outages {
 	if outage(st) != "" || unreadable || began.Before(st.Now) {
 		last.Last = extended(last.Last, began, st.Now)
 	}
-	if drainHasAServiceDown(st) {
-		last.Moved = st.Now
+	if service := drainedService(st); service != "" {
+		last.Moved, last.Service = st.Now, service
 	}
 	last.Watched = st.Now
 	return last
@@ -69,20 +68,21 @@ func extended(o memory.Outage, from, to time.Time) memory.Outage {
 	return o
 }
 
-// drainHasAServiceDown reports whether a recent drain of ours has left no allocation of some service, such as a database for which other jobs then wait.
-func drainHasAServiceDown(st *state.State) bool {
+// drainedService names one of which a drain of ours has left no allocation, such as a database for which other jobs then wait.
+func drainedService(st *state.State) string {
+	const longest = 6 * time.Hour // by then it is more likely that nobody misses it
 	for _, g := range st.Groups {
 		for _, s := range g.Servers {
-			if slices.ContainsFunc(s.Memory.Left, func(left memory.Left) bool {
+			for _, left := range s.Memory.Left {
 				tally, scaled := st.Jobs[left.Key], st.Memory.Jobs[status.JobName(left.Key)]
 				ready := scaled != nil && scaled.Watch.Ready > 0 // though a scale call has taken their verdicts away
-				return left.Drained && st.Now.Sub(left.At) < time.Hour && tally != nil && tally.Healthy == 0 && !ready
-			}) {
-				return true
+				if left.Drained && st.Now.Sub(left.At) < longest && tally != nil && tally.Healthy == 0 && !ready {
+					return left.Key.String()
+				}
 			}
 		}
 	}
-	return false
+	return ""
 }
 
 // watchDown notes the loss of all ready allocations. Those that a drain or a release moves are neither crashed nor pending.
@@ -120,7 +120,7 @@ func noOutage(p *pass, j *Job) {
 		}
 		j.wait(last.To.Add(lag), status.LimitOutage, "its readings may still show an outage, or a time in which none could be seen")
 	}
-	j.wait(p.Memory.Outages.Moved.Add(lag), status.LimitDrain, "its readings may show that a drain has had a service down")
+	j.wait(p.Memory.Outages.Moved.Add(lag), status.LimitDrain, "its readings may show that a drain has had job "+p.Memory.Outages.Service+" down")
 }
 
 // longestWindow is how far back a block's checks count samples. A long offset is no delay, but a look at another day.

@@ -37,11 +37,17 @@ func (r *reader) take(j *Job, request state.Request) (_ state.Reading, stale boo
 	default:
 		j.Unread = "Waiting for the first answer from Prometheus."
 	}
-	// A query that has failed ever since the start may have done so for long.
-	if request.Query != "" && reading.Err != nil && !reading.Awaited && (reading.Began.IsZero() || r.Now.Sub(reading.Since) > time.Minute) {
-		j.Memory.Gap = r.Now
+	if reading.Err == nil && !reading.Began.IsZero() {
+		j.read = state.Earlier(j.read, reading.Began)
 	}
 	return reading, reading.Err == nil && (reading.Stale || reading.Began.Before(request.After))
+}
+
+// watchGap notes a query that has been failing for a minute. One that has failed ever since the start may have done so for long.
+func (j *Job) watchGap(reading state.Reading) {
+	if reading.Err != nil && !reading.Awaited && (reading.Began.IsZero() || j.st.Now.Sub(reading.Since) > time.Minute) {
+		j.Memory.Gap = j.st.Now
+	}
 }
 
 func (r *reader) check(j *Job, c *block.Check) (_ block.Reading, stale bool) {
@@ -52,6 +58,7 @@ func (r *reader) check(j *Job, c *block.Check) (_ block.Reading, stale bool) {
 		return r.stats(j, c)
 	}
 	reading, stale := r.take(j, state.Request{Probe: state.Probe{Query: c.Query, Window: c.Window, Offset: c.Offset}, Every: j.Rules.Interval})
+	j.watchGap(reading)
 	if reading.Samples == nil {
 		reading.Samples = []float64{reading.Value}
 	}

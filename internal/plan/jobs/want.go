@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"autoscaled/internal/config"
 	"autoscaled/internal/plan/state"
 	"autoscaled/internal/policy"
 	"autoscaled/internal/policy/block"
@@ -12,7 +13,7 @@ import (
 
 // want works out the count that the job should have, before any waiting.
 func (j *Job) want(r *reader) {
-	j.owed = min(max(j.Count, j.Memory.Restore, j.beforeOutage(), j.Min), j.Max)
+	j.owed, j.read = min(max(j.Count, j.Memory.Restore, j.beforeOutage(), j.Min), j.Max), r.Now
 	if j.Rules != nil {
 		j.askChecks(r)
 	} else {
@@ -96,6 +97,9 @@ func (j *Job) askPolicies(r *reader) {
 			var reading state.Reading
 			reading, j.stale[i] = r.take(j, state.Request{Probe: state.Probe{Query: rule.Query}, Every: r.Config.Jobs.Interval})
 			in.Readings[i] = policy.Reading{Value: reading.Value, Err: reading.Err}
+			if rule.Kind != config.Ceiling && (rule.Kind != config.Threshold || rule.Below != nil) { // those never lower a count
+				j.watchGap(reading)
+			}
 		}
 	}
 	if j.Unread != "" {

@@ -66,8 +66,9 @@ type Outage struct {
 // Outages is what is remembered for all jobs.
 type Outages struct {
 	Last Outage `json:"last,omitzero"`
-	// Moved is when a drain of ours last had a service down.
-	Moved time.Time `json:"moved,omitzero"`
+	// Moved is when a drain of ours last had a service down, and Service names that.
+	Moved   time.Time `json:"moved,omitzero"`
+	Service string    `json:"service,omitempty"`
 	// Watched is the time of the last pass.
 	Watched time.Time `json:"watched"`
 }
