@@ -7,8 +7,11 @@ import (
 	"autoscaled/internal/status"
 )
 
+// loadOfTwelve is a steady load that needs twelve allocations.
+const loadOfTwelve = 11.5
+
 // rateOfEach has busy read avg(rate(cpu[5m])) of the allocations that serve. A series that is younger than the window reads low.
-func (s *scenario) rateOfEach(load float64) {
+func (s *scenario) rateOfEach() {
 	began := s.now
 	s.Readings["busy"] = func(time.Time) (mean float64, _ error) {
 		for _, a := range s.Nomad.job("app").allocs {
@@ -17,7 +20,7 @@ func (s *scenario) rateOfEach(load float64) {
 				share = min(1, s.now.Sub(a.placed).Minutes()/5)
 			}
 			if a.serves() {
-				mean += s.cpu(load) * share / float64(s.Nomad.Serving("app"))
+				mean += s.cpu(loadOfTwelve) * share / float64(s.Nomad.Serving("app"))
 			}
 		}
 		return mean, nil
@@ -27,7 +30,7 @@ func (s *scenario) rateOfEach(load float64) {
 func TestAReleaseDoesNotShrinkAJobOnAFiveMinuteRate(t *testing.T) {
 	s := givenJob(t, 12, usualBlock)
 	s.Nomad.job("app").MaxParallel = 3
-	s.rateOfEach(11.5)
+	s.rateOfEach()
 	s.run(10 * time.Minute)
 	s.Nomad.Deploy("app", false)
 	s.run(time.Minute)
@@ -38,7 +41,7 @@ func TestARollDoesNotShrinkAJobOnAFiveMinuteRate(t *testing.T) {
 	s := given(t, web(onChange), jobsOn)
 	s.proven(3)
 	s.submit(small, 12, usualBlock)
-	s.rateOfEach(11.5)
+	s.rateOfEach()
 	s.run(10 * time.Minute)
 	s.reload(web(onChange, newImage), jobsOn)
 	s.keepsServing(11)
@@ -85,7 +88,7 @@ func TestAThresholdDoesNotStepTwiceOnTheSameSamples(t *testing.T) {
 func TestARestartJustAfterAReleaseDoesNotShrinkAJob(t *testing.T) {
 	s := givenJob(t, 12, usualBlock)
 	s.Nomad.job("app").MaxParallel = 3
-	s.rateOfEach(11.5)
+	s.rateOfEach()
 	s.run(10 * time.Minute)
 	s.Nomad.Deploy("app", false)
 	s.run(time.Minute)
@@ -96,7 +99,7 @@ func TestARestartJustAfterAReleaseDoesNotShrinkAJob(t *testing.T) {
 // All allocations are exchanged between two reads, as by the promotion of a full set of canaries.
 func TestABlueGreenReleaseDoesNotShrinkAJob(t *testing.T) {
 	s := givenJob(t, 12, usualBlock)
-	s.rateOfEach(11.5)
+	s.rateOfEach()
 	s.run(10 * time.Minute)
 	s.Nomad.job("app").MaxParallel, s.Nomad.MinHealthy = 12, 0
 	s.Nomad.Deploy("app", false)
@@ -104,7 +107,7 @@ func TestABlueGreenReleaseDoesNotShrinkAJob(t *testing.T) {
 }
 
 // gapInRate has Prometheus away for ten minutes. A five-minute rate then reads low until its window is full again.
-func (s *scenario) gapInRate(load float64) {
+func (s *scenario) gapInRate() {
 	s.noReading("busy", errUnavailable)
 	s.run(10 * time.Minute)
 	back := s.now
@@ -112,14 +115,14 @@ func (s *scenario) gapInRate(load float64) {
 		if at.Before(back) {
 			return 0, errUnavailable
 		}
-		return s.cpu(load) * min(1, (at.Sub(back).Minutes()+0.5)/5), nil
+		return s.cpu(loadOfTwelve) * min(1, (at.Sub(back).Minutes()+0.5)/5), nil
 	}
 }
 
 func TestAJobDoesNotShrinkAsPrometheusReturnsEvenAfterARestart(t *testing.T) {
 	s := givenJob(t, 12, usualBlock)
 	s.run(10 * time.Minute)
-	s.gapInRate(11.5)
+	s.gapInRate()
 	s.run(15 * time.Second)
 	s.restart()
 	s.keepsServing(12)
@@ -131,7 +134,7 @@ func TestAThresholdDoesNotCountTheSamplesAfterAGap(t *testing.T) {
 		check("low", "busy", "threshold", `"upper_bound": 30, "percentage": -50`, keys...)+","+
 			check("high", "busy", "threshold", `"lower_bound": 80, "percentage": 50`, keys...)))
 	s.run(20 * time.Minute)
-	s.gapInRate(11.5)
+	s.gapInRate()
 	s.keepsServing(12)
 }
 
@@ -166,7 +169,7 @@ func TestAJobDoesNotShrinkAfterARestartJustBeforePrometheusReturns(t *testing.T)
 	s := givenJob(t, 12, usualBlock)
 	s.run(10 * time.Minute)
 	s.After(9*time.Minute+5*time.Second, s.restart)
-	s.gapInRate(11.5)
+	s.gapInRate()
 	s.keepsServing(12)
 }
 
@@ -215,7 +218,7 @@ func TestARaiseFromBeforeAStopDoesNotCutWarmupShort(t *testing.T) {
 
 func TestAScaleInDoesNotUseAReadingFromBeforeItsWaitEnded(t *testing.T) {
 	s := givenJob(t, 12, scalingBlock(1, 20, onBusy, `"evaluation_interval": "5m"`))
-	s.rateOfEach(11.5)
+	s.rateOfEach()
 	s.run(12 * time.Minute)
 	s.Nomad.Deploy("app", false)
 	s.run(3 * time.Minute)

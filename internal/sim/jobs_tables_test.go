@@ -11,15 +11,15 @@ const (
 )
 
 // answered has busy read the rate of the requests that app answers, of which an allocation can take 100.
-func (s *scenario) answered(window time.Duration, load float64) {
-	s.averaged(window, func() float64 { return s.cpu(load) * float64(s.Nomad.Serving("app")) })
+func (s *scenario) answered(window time.Duration) {
+	s.averaged(window, func() float64 { return s.cpu(loadOfTwelve) * float64(s.Nomad.Serving("app")) })
 }
 
 func TestATableThatIsRunAgainKeepsItsCountAfterAWaitForServers(t *testing.T) {
 	s := given(t, web(fullyAllocated), jobsOn, onRequests)
 	s.servers(6)
 	s.submit(large, 12, nil)
-	s.answered(time.Minute, 11.5)
+	s.answered(time.Minute)
 	s.run(10 * time.Minute)
 	s.Nomad.Stop("app")
 	s.run(time.Hour)
@@ -33,7 +33,7 @@ func TestATableThatIsRunAgainKeepsItsCountAfterAWaitForServers(t *testing.T) {
 func TestATableDoesNotShrinkJustAfterAFailedReleaseIsMended(t *testing.T) {
 	s := givenJob(t, 12, nil, onRequests)
 	s.Nomad.job("app").MaxParallel = 6
-	s.answered(5*time.Minute, 11.5)
+	s.answered(5*time.Minute)
 	s.run(10 * time.Minute)
 	s.Nomad.Deploy("app", true)
 	s.run(20 * time.Minute)
@@ -45,7 +45,7 @@ func TestATableDoesNotShrinkJustAfterAFailedReleaseIsMended(t *testing.T) {
 func TestATableDoesNotShrinkJustAfterItsCrashesAreReplaced(t *testing.T) {
 	s := givenJob(t, 12, nil, onRequests)
 	s.Nomad.job("app").RescheduleDelay = 8 * time.Minute
-	s.answered(5*time.Minute, 11.5)
+	s.answered(5*time.Minute)
 	s.run(10 * time.Minute)
 	for range 9 {
 		s.Nomad.Crash("app")
@@ -56,7 +56,7 @@ func TestATableDoesNotShrinkJustAfterItsCrashesAreReplaced(t *testing.T) {
 
 func TestATableDoesNotUndoItsRestoreAfterASlowRelease(t *testing.T) {
 	s := givenJob(t, 12, nil, onRequests)
-	s.answered(time.Minute, 11.5)
+	s.answered(time.Minute)
 	s.run(10 * time.Minute)
 	s.Nomad.MinHealthy = 3 * time.Minute
 	s.Nomad.Redeploy("app", 2, nil, false)
