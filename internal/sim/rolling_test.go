@@ -348,3 +348,16 @@ func TestProtectingTheOnlyPlainServerDoesNotStopItsGroup(t *testing.T) {
 	s.run(time.Hour)
 	s.wantServers(1)
 }
+
+func TestAPinDuringARollShrinksAllTheWay(t *testing.T) {
+	const oneByOne, cooldown = "scale_in.max_step = 1", "scale_in.cooldown = '1h'"
+	s := given(t, web(onChange, oneByOne, cooldown))
+	s.proven(8)
+	s.Nomad.DrainTime = 4 * time.Minute
+	s.Nomad.Submit(Job{Name: "shop", Count: 8, CPU: 100, MemoryMB: 500})
+	s.reload(web(onChange, oneByOne, cooldown, newImage))
+	s.run(15 * time.Minute)
+	s.command(status.Command{Kind: status.Pin, Target: "web", Size: 2})
+	s.run(90 * time.Minute)
+	s.wantServers(2)
+}

@@ -53,3 +53,31 @@ func TestServersThatCannotBeRegisteredHoldBackAShrink(t *testing.T) {
 	s.load(8)
 	s.keepsMembersOverNight()
 }
+
+func TestASickNewestServerThatCannotLeaveBuysNoTestsInALoop(t *testing.T) {
+	s := given(t, web(balanced, halfHourHold), managed)
+	s.servers(6)
+	s.proven(7)
+	newest := s.bought()[0]
+	newest.Node.AddVolume("db", false)
+	s.place(newest, Job{Name: "postgres", CPU: 100, Volume: "db"})
+	s.run(2 * time.Hour)
+	newest.Sick = true
+	s.run(time.Hour)
+	s.load(2)
+	s.run(8 * time.Hour)
+	s.wantAtMost("test servers", len(s.bought())-1, 2)
+	s.wantServers(3)
+}
+
+func TestNewServersThatNeverPassedHoldBackALaterShrink(t *testing.T) {
+	const hold = "scale_in.hold = '15m'"
+	s := given(t, web(balanced, hold), managed)
+	s.proven(4)
+	s.cloud.OnCreate = func(m *Machine) { m.Sick = true }
+	s.reload(web(balanced, hold, newImage), managed)
+	s.load(6)
+	s.run(5 * time.Minute)
+	s.load(4)
+	s.keepsMembersOverNight()
+}

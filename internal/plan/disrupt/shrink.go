@@ -84,9 +84,11 @@ func (r *round) flapping() int {
 	})
 }
 
-// pinnedLower reports whether a pin wants fewer servers than it found. A surplus that arose since is not the operator's wish.
+// pinnedLower reports whether a pin wants fewer servers than it found, or their replacements. A surplus that arose since is not the operator's wish.
 func pinnedLower(g *state.Group) bool {
-	return g.Pin != nil && g.Count(func(s *state.Server) bool { return s.CountsIfKept() && !s.Created.After(g.Pin.Since) }) > g.Pin.Size
+	return g.Pin != nil && g.Count(func(s *state.Server) bool {
+		return s.CountsIfKept() && (!s.Created.After(g.Pin.Since) || s.Marks.Replaces != "")
+	}) > g.Pin.Size
 }
 
 // shrinkCause returns why the group would shrink, how far, and whether that ignores the paid hour.

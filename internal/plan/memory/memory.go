@@ -88,6 +88,8 @@ type Group struct {
 	// Doubt is set when a create or a new server has failed, until another is proven. Tests holds back the next test server.
 	Doubt Doubt   `json:"doubt,omitzero"`
 	Tests Backoff `json:"tests,omitzero"`
+	// Cleared is when the server was created that last ended a doubt.
+	Cleared time.Time `json:"cleared,omitzero"`
 	// Crashes are the recent ones. Crashing is the one that has shown new servers to kill allocations.
 	Crashes  []Crash `json:"crashes,omitempty"`
 	Crashing Crash   `json:"crashing,omitzero"`

@@ -24,14 +24,14 @@ func watchDoubt(g *state.Group) {
 		}
 		// A create whose reply was lost has made its server before it failed.
 		if m.Doubt.Why != "" && (s.Proven || s.Memory.Passed) && !s.Drifted && !lacking[s] && s.Created.After(m.Doubt.At.Add(-state.CreationLag)) {
-			m.Doubt, m.Tests = memory.Doubt{}, memory.Backoff{}
+			m.Doubt, m.Tests, m.Cleared = memory.Doubt{}, memory.Backoff{}, s.Created
 		}
 		if newest == nil || s.Created.After(newest.Created) {
 			newest = s
 		}
 	}
-	// Set-up fails by chance too, so only the newest server speaks for the next.
-	if flaw := flawOf(g, newest, lacking); flaw != "" {
+	// Set-up fails by chance too, so only the newest server speaks for the next, and not once a newer one has ended a doubt.
+	if flaw := flawOf(g, newest, lacking); flaw != "" && !newest.Created.Before(m.Cleared) {
 		cause := state.Later(m.Doubt.At, newest.Created) // so that this server ends it if it recovers
 		m.Distrust("the new server "+newest.Name+" "+flaw, g.Now)
 		m.Doubt.At = cause
@@ -44,8 +44,10 @@ func flawOf(g *state.Group, s *state.Server, lacking map[*state.Server]bool) str
 	case lacking[s]:
 		return "lacks a task driver that the others have"
 	case s == nil || s.FailsIn == "" || s.Drifted || !inFirstDay(g, s):
-	case g.LongFlawed(s), s.Memory.Failing(status.Register) && s.Memory.Backoff.Persistent() && s.Memory.Backoff.Kind != fleet.OverQuota:
+	case g.LongFlawed(s), s.Memory.Worked == 0 && !s.Memory.Flawed.IsZero(): // one that never passed has had join_timeout already
 		return "is not healthy in balancer " + s.FailsIn
+	case s.Memory.Failing(status.Register) && s.Memory.Backoff.Persistent() && s.Memory.Backoff.Kind != fleet.OverQuota:
+		return "is refused by balancer " + s.FailsIn
 	}
 	return ""
 }
