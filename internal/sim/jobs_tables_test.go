@@ -33,7 +33,7 @@ func TestATableThatIsRunAgainKeepsItsCountAfterAWaitForServers(t *testing.T) {
 func TestATableDoesNotShrinkJustAfterAFailedReleaseIsMended(t *testing.T) {
 	s := givenJob(t, 12, nil, onRequests)
 	s.Nomad.job("app").MaxParallel = 6
-	s.answered(5*time.Minute)
+	s.answered(5 * time.Minute)
 	s.run(10 * time.Minute)
 	s.Nomad.Deploy("app", true)
 	s.run(20 * time.Minute)
@@ -45,7 +45,7 @@ func TestATableDoesNotShrinkJustAfterAFailedReleaseIsMended(t *testing.T) {
 func TestATableDoesNotShrinkJustAfterItsCrashesAreReplaced(t *testing.T) {
 	s := givenJob(t, 12, nil, onRequests)
 	s.Nomad.job("app").RescheduleDelay = 8 * time.Minute
-	s.answered(5*time.Minute)
+	s.answered(5 * time.Minute)
 	s.run(10 * time.Minute)
 	for range 9 {
 		s.Nomad.Crash("app")
@@ -94,4 +94,46 @@ func TestAFailingQueryThatCannotBlockAScaleInHoldsNoTable(t *testing.T) {
 			s.within(15*time.Minute, "app shrinks", s.counts(3))
 		})
 	}
+}
+
+// App's only server is away and no other can be had, so it answers no requests. The load never changes.
+func TestANewDaemonDoesNotShrinkAJobThatHasNoRoomAtAll(t *testing.T) {
+	for name, c := range map[string]struct{ before, after func(*scenario) }{
+		"a new leader":        {func(*scenario) {}, (*scenario).failOver},
+		"the daemon was down": {func(s *scenario) { s.runner.Kill() }, (*scenario).restart},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := given(t, web(fullyAllocated), jobsOn, onRequests)
+			only := s.servers(1)[0]
+			s.submit(small, 12, nil)
+			s.answered(time.Minute)
+			s.run(15 * time.Minute)
+			s.sellOut()
+			c.before(s)
+			only.Reboot(20 * time.Minute)
+			s.run(3 * time.Minute)
+			c.after(s)
+			s.run(18 * time.Minute)
+			s.keepsServing(12)
+		})
+	}
+}
+
+// With max_parallel = 0 there is no deployment to hold the count meanwhile.
+func TestAJobThatIsRunAgainWithNoRoomKeepsItsCount(t *testing.T) {
+	s := given(t, web(fullyAllocated), jobsOn, onRequests)
+	s.servers(6)
+	app := large
+	app.NoDeployments = true
+	s.submit(app, 12, nil)
+	s.answered(time.Minute)
+	s.run(10 * time.Minute)
+	s.Nomad.Stop("app")
+	s.run(time.Hour)
+	s.sellOut()
+	s.Nomad.Redeploy("app", 12, nil, false)
+	s.run(20 * time.Minute)
+	clear(s.cloud.SoldOut)
+	s.run(20 * time.Minute)
+	s.wantScaled()
 }

@@ -86,9 +86,12 @@ func drainedService(st *state.State) string {
 }
 
 // watchDown notes the loss of all ready allocations. Those that a drain or a release moves are neither crashed nor pending.
+// A job that waits for its first servers has lost nothing.
 func (j *Job) watchDown() {
 	m, now := j.Memory, j.st.Now
-	lost := j.crashed() > 0 || j.Pending > 0 && m.Watch.Most > 0
+	woken := len(j.Events) > 0 && j.Events[0].From == 0 && now.Sub(j.when(j.Events[0])) < state.LongestShortage
+	starting := m.Watch.Most == 0 && (j.Deployment.Active() || woken)
+	lost := j.crashed() > 0 || j.Pending > 0 && !starting
 	if j.Ready == 0 && j.Count > 0 && (lost || now.Sub(m.Down.To) < shortestCalm) {
 		m.Down = extended(m.Down, now, now)
 	}

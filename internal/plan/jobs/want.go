@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"time"
 
-	"autoscaled/internal/config"
 	"autoscaled/internal/plan/state"
 	"autoscaled/internal/policy"
 	"autoscaled/internal/policy/block"
@@ -97,9 +96,6 @@ func (j *Job) askPolicies(r *reader) {
 			var reading state.Reading
 			reading, j.stale[i] = r.take(j, state.Request{Probe: state.Probe{Query: rule.Query}, Every: r.Config.Jobs.Interval})
 			in.Readings[i] = policy.Reading{Value: reading.Value, Err: reading.Err}
-			if rule.Kind != config.Ceiling && (rule.Kind != config.Threshold || rule.Below != nil) { // those never lower a count
-				j.watchGap(reading)
-			}
 		}
 	}
 	if j.Unread != "" {
@@ -112,4 +108,9 @@ func (j *Job) askPolicies(r *reader) {
 	m.Policy.Level = j.Count // only a redeploy's count is restored
 	verdict, m.Policy = policy.Decide(policy.JobRules(j.Table), in, m.Policy)
 	j.Policies, j.Blockers, j.Wanted, j.floor, j.Why = verdict.Policies, verdict.Blockers, verdict.Wanted, verdict.Floor, verdict.Explain()
+	for i, rule := range j.Table.Policies {
+		if j.Policies[i].BlocksScaleIn {
+			j.watchGap(r.Answer(rule.Query))
+		}
+	}
 }
