@@ -52,10 +52,7 @@ func TestAnOldBlameDoesNotMakeAServerNewForEver(t *testing.T) {
 }
 
 func TestANewLeaderKnowsOnWhichServersServicesDie(t *testing.T) {
-	s := given(t, web(halfHourHold, paidHour))
-	good := s.proven(4)
-	s.Nomad.Submit(Job{Name: "shop", Count: 4, CPU: 100, MemoryMB: 6000})
-	s.run(2 * time.Hour)
+	s, good := givenShop(t, halfHourHold, paidHour)
 	s.dieOnNewServers(3 * time.Minute)
 	s.reload(web(halfHourHold, paidHour, newImage))
 	s.config.Interval = 15 * time.Second
@@ -70,10 +67,7 @@ func TestANewLeaderKnowsOnWhichServersServicesDie(t *testing.T) {
 }
 
 func TestAnEditHidesNoServerOnWhichServicesDie(t *testing.T) {
-	s := given(t, web(halfHourHold, paidHour))
-	good := s.proven(4)
-	s.Nomad.Submit(Job{Name: "shop", Count: 4, CPU: 100, MemoryMB: 6000})
-	s.run(2 * time.Hour)
+	s, good := givenShop(t, halfHourHold, paidHour)
 	s.dieOnNewServers(3 * time.Minute)
 	s.reload(web(halfHourHold, paidHour, newImage))
 	s.proven(8)
@@ -85,22 +79,26 @@ func TestAnEditHidesNoServerOnWhichServicesDie(t *testing.T) {
 	s.wantNumber("good servers kept", kept(good), 4)
 }
 
-func TestARollbackLetsNoGroupCountOnServersWhereServicesDie(t *testing.T) {
-	s := given(t, web(), group("base"))
-	s.reads("base", 3)
-	s.proven(2)
-	s.Nomad.Submit(Job{Name: "shop", Count: 5, CPU: 100, MemoryMB: 6000})
-	s.run(2 * time.Hour)
-	s.dieOn(3*time.Minute, func(m *Machine) bool { return m.Image == "new" })
-	s.reload(web(newImage), group("base"))
-	s.proven(5)
-	s.Nomad.Scale("shop", 8)
-	s.run(20 * time.Minute)
-	s.Nomad.Scale("shop", 5)
-	s.reload(web(), group("base"))
-	s.run(20 * time.Minute)
-	s.reads("base", 1)
-	s.shopServes(5)
+func TestNoGroupCountsOnServersWhereServicesDie(t *testing.T) {
+	withAndWithout(t, "a rollback", func(t *testing.T, rollback bool) {
+		s := given(t, web(), group("base"))
+		s.reads("base", 3)
+		s.proven(2)
+		s.Nomad.Submit(Job{Name: "shop", Count: 5, CPU: 100, MemoryMB: 6000})
+		s.run(2 * time.Hour)
+		s.dieOn(3*time.Minute, func(m *Machine) bool { return m.Image == "new" })
+		s.reload(web(newImage), group("base"))
+		s.proven(5)
+		s.Nomad.Scale("shop", 8)
+		s.run(20 * time.Minute)
+		s.Nomad.Scale("shop", 5)
+		if rollback {
+			s.reload(web(), group("base"))
+		}
+		s.run(20 * time.Minute)
+		s.reads("base", 1)
+		s.shopServes(5)
+	})
 }
 
 func TestCrashesStopARollWhoseLastOldServerWaitsForBatch(t *testing.T) {
@@ -133,7 +131,8 @@ func TestARebootOfTheOnlyOldServerExcusesNoCrash(t *testing.T) {
 	s.wantNumber("good servers kept", kept(good), 1)
 }
 
-func TestARetryOfABlameOutlastsItsLeader(t *testing.T) {
+// A log shipper restarts twice on a new server of web, which is empty.
+func TestAShrinkThatCrashesInAnotherGroupHoldNamesARetryThatOutlastsItsLeader(t *testing.T) {
 	s := given(t, web(), group("base"))
 	s.reads("base", 3)
 	s.proven(1)
@@ -145,6 +144,12 @@ func TestARetryOfABlameOutlastsItsLeader(t *testing.T) {
 		s.restartTask("logs", peak, 17*time.Second)
 		s.run(5 * time.Minute)
 	}
+	s.reads("base", 2)
+	s.run(time.Hour)
+	s.wantProblem(status.ProblemRemovalBlocked, "allocations have crashed on new servers", "`autoscaled retry web`")
+
+	s.reads("base", 3)
+	s.run(time.Minute)
 	s.command(status.Command{Kind: status.Retry, Target: "web"})
 	s.run(time.Hour)
 	s.failOver()

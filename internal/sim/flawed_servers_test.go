@@ -9,6 +9,15 @@ import (
 	"autoscaled/internal/status"
 )
 
+// givenShop has four good servers, each full with an allocation of shop.
+func givenShop(t *testing.T, lines ...string) (*scenario, []*Machine) {
+	s := given(t, web(lines...))
+	good := s.proven(4)
+	s.Nomad.Submit(Job{Name: "shop", Count: 4, CPU: 100, MemoryMB: 6000})
+	s.run(2 * time.Hour)
+	return s, good
+}
+
 // shopServes wants so many allocations of shop to serve throughout the next hour.
 func (s *scenario) shopServes(n int) {
 	s.t.Helper()
@@ -54,10 +63,7 @@ func TestAFlawThatPassesCostsNoServerInAStockOut(t *testing.T) {
 }
 
 func TestAShrinkKeepsTheGoodServersWhenTasksNeverStartOnNewOnes(t *testing.T) {
-	s := given(t, web(halfHourHold, paidHour))
-	good := s.proven(4)
-	s.Nomad.Submit(Job{Name: "shop", Count: 4, CPU: 100, MemoryMB: 6000})
-	s.run(time.Hour)
+	s, good := givenShop(t, halfHourHold, paidHour)
 	s.cloud.OnCreate = func(m *Machine) { m.TasksCrash = true }
 	s.reload(web(halfHourHold, paidHour, newImage))
 	s.needs(8)
@@ -66,24 +72,6 @@ func TestAShrinkKeepsTheGoodServersWhenTasksNeverStartOnNewOnes(t *testing.T) {
 	s.run(5 * time.Hour)
 	s.wantServers(4)
 	s.wantNumber("good servers kept", kept(good), 4)
-}
-
-func TestAnotherGroupCountsNoRoomOnServersWhereAllocationsDie(t *testing.T) {
-	s := given(t, web(), group("base"))
-	s.reads("base", 3)
-	s.proven(2)
-	s.Nomad.Submit(Job{Name: "shop", Count: 5, CPU: 100, MemoryMB: 6000})
-	s.run(2 * time.Hour)
-	s.dieOnNewServers(3 * time.Minute)
-	s.reload(web(newImage), group("base"))
-	s.proven(5)
-	s.Nomad.Scale("shop", 8)
-	s.run(20 * time.Minute)
-	s.Nomad.Scale("shop", 5)
-	s.run(20 * time.Minute)
-
-	s.reads("base", 1)
-	s.shopServes(5)
 }
 
 // On the new image Docker restarts every few minutes. A log shipper was restarted on two old servers that morning.
@@ -175,10 +163,7 @@ func TestARetryOnTheNextDayCostsOneServerAtMost(t *testing.T) {
 func TestAShrinkOnTheNextDayKeepsTheServersOnWhichServicesLive(t *testing.T) {
 	for _, image := range []string{"server.image = 'old'", newImage} {
 		t.Run(image, func(t *testing.T) {
-			s := given(t, web(halfHourHold, oldestFirst))
-			good := s.proven(4)
-			s.Nomad.Submit(Job{Name: "shop", Count: 4, CPU: 100, MemoryMB: 6000})
-			s.run(2 * time.Hour)
+			s, good := givenShop(t, halfHourHold, oldestFirst)
 			s.dieOnNewServers(3 * time.Minute)
 			s.reload(web(halfHourHold, oldestFirst, image))
 			s.config.Interval = 15 * time.Second
@@ -192,10 +177,7 @@ func TestAShrinkOnTheNextDayKeepsTheServersOnWhichServicesLive(t *testing.T) {
 }
 
 func TestTheServerOnWhichServicesDieCanBeReplaced(t *testing.T) {
-	s := given(t, web())
-	s.proven(4)
-	s.Nomad.Submit(Job{Name: "shop", Count: 4, CPU: 100, MemoryMB: 6000})
-	s.run(2 * time.Hour)
+	s, _ := givenShop(t)
 	bad := s.proven(5)[4]
 	s.dieOn(3*time.Minute, func(m *Machine) bool { return m == bad })
 	s.Nomad.Scale("shop", 5)
@@ -204,29 +186,8 @@ func TestTheServerOnWhichServicesDieCanBeReplaced(t *testing.T) {
 	s.within(2*time.Hour, "it is replaced", gone(bad))
 }
 
-// A log shipper restarts twice on a new server of web, whose four new servers are empty.
-func TestAShrinkThatCrashesInAnotherGroupHoldSaysSo(t *testing.T) {
-	s := given(t, web(), group("base"))
-	s.reads("base", 3)
-	s.proven(1)
-	s.Nomad.Submit(Job{Name: "shop", Count: 4, CPU: 100, MemoryMB: 6000})
-	s.Nomad.Submit(Job{Name: "logs", Type: fleet.System, CPU: 100})
-	s.run(2 * time.Hour)
-	peak := s.proven(5)[4]
-	for range 2 {
-		s.restartTask("logs", peak, 17*time.Second)
-		s.run(5 * time.Minute)
-	}
-	s.reads("base", 1)
-	s.run(time.Hour)
-	s.wantProblem(status.ProblemRemovalBlocked, "crash", "`autoscaled retry web`")
-}
-
 func TestAShrinkAfterAResumeKeepsTheServersOnWhichServicesLive(t *testing.T) {
-	s := given(t, web(oldestFirst))
-	good := s.proven(4)
-	s.Nomad.Submit(Job{Name: "shop", Count: 4, CPU: 100, MemoryMB: 6000})
-	s.run(2 * time.Hour)
+	s, good := givenShop(t, oldestFirst)
 	s.dieOnNewServers(3 * time.Minute)
 	s.needs(8)
 	s.run(2 * time.Hour)

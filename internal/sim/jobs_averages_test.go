@@ -4,11 +4,19 @@ import (
 	"testing"
 	"time"
 
+	"autoscaled/internal/fleet"
 	"autoscaled/internal/status"
 )
 
 // loadOfTwelve is a steady load that needs twelve allocations.
 const loadOfTwelve = 11.5
+
+// byHalves steps down below 30 and up above 80, by the samples of a window.
+func byHalves(window string) *fleet.ScalingBlock {
+	keys := []string{`"query_window": "` + window + `"`, `"group": "cpu"`}
+	return scalingBlock(1, 20, check("low", "busy", "threshold", `"upper_bound": 30, "percentage": -50`, keys...)+","+
+		check("high", "busy", "threshold", `"lower_bound": 80, "percentage": 50`, keys...))
+}
 
 // rateOfEach has busy read avg(rate(cpu[5m])) of the allocations that serve. A series that is younger than the window reads low.
 func (s *scenario) rateOfEach() {
@@ -71,10 +79,7 @@ func TestAPinIsNotCountedTwiceOnAFiveMinuteAverage(t *testing.T) {
 }
 
 func TestAThresholdDoesNotStepTwiceOnTheSameSamples(t *testing.T) {
-	keys := []string{`"query_window": "10m"`, `"group": "cpu"`}
-	s := givenJob(t, 12, scalingBlock(1, 20,
-		check("low", "busy", "threshold", `"upper_bound": 30, "percentage": -50`, keys...)+","+
-			check("high", "busy", "threshold", `"lower_bound": 80, "percentage": 50`, keys...)))
+	s := givenJob(t, 12, byHalves("10m"))
 	load := 11.5
 	s.averaged(15*time.Second, func() float64 { return s.cpu(load) })
 	s.run(15 * time.Minute)
@@ -129,10 +134,7 @@ func TestAJobDoesNotShrinkAsPrometheusReturnsEvenAfterARestart(t *testing.T) {
 }
 
 func TestAThresholdDoesNotCountTheSamplesAfterAGap(t *testing.T) {
-	keys := []string{`"query_window": "5m"`, `"group": "cpu"`}
-	s := givenJob(t, 12, scalingBlock(1, 20,
-		check("low", "busy", "threshold", `"upper_bound": 30, "percentage": -50`, keys...)+","+
-			check("high", "busy", "threshold", `"lower_bound": 80, "percentage": 50`, keys...)))
+	s := givenJob(t, 12, byHalves("5m"))
 	s.run(20 * time.Minute)
 	s.gapInRate()
 	s.keepsServing(12)
