@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -119,8 +120,8 @@ func TestAScaleInThatKillsItsJobIsTriedLessAndLessOften(t *testing.T) {
 }
 
 func TestAJobThatIsDownAndWantsNoAllocationIsAProblem(t *testing.T) {
-	for kind, table := range map[status.ProblemKind]string{status.ProblemRemovalBlocked: "", status.ProblemShort: demandTable("app", 0)} {
-		t.Run(string(kind), func(t *testing.T) {
+	for name, table := range map[string]string{"block": "", "table": demandTable("app", 0)} {
+		t.Run(name, func(t *testing.T) {
 			s := given(t, web(), jobsOn, table)
 			s.servers(2)
 			app := queued("app", 4)
@@ -133,7 +134,7 @@ func TestAJobThatIsDownAndWantsNoAllocationIsAProblem(t *testing.T) {
 			s.run(30 * time.Minute)
 			s.restart()
 			s.run(35 * time.Minute)
-			s.wantProblem(kind, "job app")
+			s.wantProblem(status.ProblemShort, "job app")
 		})
 	}
 }
@@ -184,4 +185,30 @@ func TestAScaleCallDuringARollIsNoServiceDown(t *testing.T) {
 	s.throughout(10*time.Minute, "no service is said to have been down", func() bool {
 		return !strings.Contains(fmt.Sprint(s.job().Blockers), "a drain has had")
 	})
+}
+
+// The six that are left answer all that they can, which reads as a lower load. The load never changes.
+func TestAJobKeepsItsCountWhileOneOfTwoServersIsAway(t *testing.T) {
+	s := given(t, web(fullyAllocated, "scale_in.hold = '10m'"), jobsOn)
+	servers := s.servers(2)
+	s.submit(Job{Name: "app", CPU: 100, MemoryMB: 1100}, 12, scalingBlock(1, 20, check("requests", "busy", "pass-through", "")))
+	s.averaged(time.Minute, func() float64 { return min(12.5, 1.3*float64(s.Nomad.Serving("app"))) })
+	s.run(12 * time.Minute)
+	s.sellOut()
+	servers[0].Reboot(15 * time.Minute)
+	s.run(16 * time.Minute)
+	s.keepsServing(12)
+}
+
+func TestAJobThatIsDownIsShortAndNotAdvisedToShrink(t *testing.T) {
+	s := givenJob(t, 12, scalingBlock(1, 20, check("requests", "busy", "pass-through", "")))
+	s.Nomad.job("app").RescheduleDelay = Forever
+	s.reads("busy", 12)
+	s.run(10 * time.Minute)
+	s.crashAll()
+	s.run(10 * time.Second)
+	s.reads("busy", 0)
+	s.run(90 * time.Minute)
+	s.want(!slices.ContainsFunc(s.job().Problems, func(p status.Problem) bool { return p.Kind == status.ProblemRemovalBlocked }), "no advice to lower the count")
+	s.wantProblem(status.ProblemShort, "0 of the 12", "nomad job status")
 }

@@ -168,7 +168,7 @@ func (j *Job) wonBy(kind string) bool {
 // Nomad stops the allocations with the highest numbers, ready or not. Only those that have found no room can go without a ready one.
 func allReady(p *pass, j *Job) {
 	const relapseWithin = 2 * time.Minute // one in a crash loop is ready for a moment each time
-	switch overloaded, until := j.To > j.Ready && j.wonBy(string(config.Utilization)), j.Memory.Watch.Crashed.Add(relapseWithin); {
+	switch overloaded, until := j.To > j.Ready && !j.stepsDown(), j.Memory.Watch.Crashed.Add(relapseWithin); {
 	case j.To >= j.owed:
 	case j.Ready >= j.Count && p.Now.Before(until):
 		j.slow(j.owed, status.LimitUnhealthy, "one of its allocations has just crashed", until)

@@ -43,10 +43,10 @@ func (j *Job) flagProblems() {
 // goal leaves out what only waits for the job's own cooldown. A reading that fails does not end a shortage.
 func (j *Job) goal() int {
 	switch {
+	case j.Ready == 0 && j.To > j.Wanted:
+		return j.To // what is read of a job that is down says nothing
 	case j.limitedBy(status.LimitCooldown):
 		return min(j.Wanted, j.Count)
-	case j.Ready == 0:
-		return max(j.Wanted, min(j.floor, j.Count)) // its hold stands still meanwhile
 	case j.Pin == nil && slices.ContainsFunc(j.Policies, func(p status.Policy) bool { return p.Error != "" && p.BlocksScaleIn }):
 		return max(j.Wanted, min(j.Memory.ShortOf, j.Max))
 	}
@@ -76,7 +76,9 @@ func (j *Job) whyShort() string {
 	if j.Pending > 0 {
 		why = "Nomad cannot place " + text.Count(j.Pending, "allocation")
 	}
-	why = j.lastBlocker(why)
+	if j.Wanted >= j.Count { // else it is what holds a scale-in
+		why = j.lastBlocker(why)
+	}
 	if j.Deployment == fleet.TimedOut && !slices.ContainsFunc(j.Blockers, func(b status.Blocker) bool { return b.Detail == waitsForRoom }) {
 		why += "; `autoscaled retry " + j.Name + "` starts its deployment again"
 	}
@@ -87,7 +89,8 @@ func (j *Job) whyShort() string {
 func (j *Job) watchSurplus() bool {
 	m := j.Memory
 	switch {
-	case j.Unread != "" || j.st.Memory.Outages.Last.To.Equal(j.st.Now): // an outage is a problem of its own, and so is a failed release
+	// An outage is a problem of its own, and so are a job that is down and a failed release.
+	case j.Unread != "" || j.st.Memory.Outages.Last.To.Equal(j.st.Now) || j.Ready == 0 && j.Count > 0:
 	case j.To < j.Count || j.Pause != nil || j.Pin != nil || j.Dry || j.limitedBy(status.LimitCooldown) || j.limitedBy(status.LimitFailedRelease):
 		m.Surplus = 0
 	case max(j.Wanted, j.floor) < j.Count:
