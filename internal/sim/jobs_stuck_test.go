@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -291,4 +292,45 @@ func TestOutagesThatALongWindowKeepsInViewAreAProblem(t *testing.T) {
 		s.run(80 * time.Minute)
 	}
 	s.wantProblem(status.ProblemRemovalBlocked, "job app", "outage")
+}
+
+// givenPastPeak has app want 6 and run 4, at a count of 16 that timed out during a stock-out.
+func givenPastPeak(t *testing.T) *scenario {
+	t.Helper()
+	s := given(t, web(fullyAllocated), jobsOn)
+	s.servers(2)
+	s.Nomad.Submit(queued("app", 4))
+	s.sellOut()
+	s.reads("app", 16)
+	s.run(5 * time.Minute)
+	s.reads("app", 6)
+	s.run(90 * time.Minute)
+	return s
+}
+
+func TestAJobThatIsShortAfterAPeakSaysThatItLacksCapacity(t *testing.T) {
+	givenPastPeak(t).wantProblem(status.ProblemShort, "4 of the 6", "once there is capacity")
+}
+
+func TestAJobThatIsShortIsNotAdvisedToShrink(t *testing.T) {
+	for name, story := range map[string]func(*testing.T) *scenario{
+		"after a peak": givenPastPeak,
+		"down after a refused scale-in": func(t *testing.T) *scenario {
+			s := givenJob(t, 12, scalingBlock(1, 20, check("requests", "busy", "pass-through", "")))
+			s.Nomad.job("app").RescheduleDelay = Forever
+			s.Nomad.Crash("app")
+			s.reads("busy", 8)
+			s.run(90 * time.Minute)
+			s.crashAll()
+			s.reads("busy", 0)
+			s.run(time.Hour)
+			return s
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := story(t)
+			s.wantProblem(status.ProblemShort, "job app")
+			s.want(!slices.ContainsFunc(s.job().Problems, func(p status.Problem) bool { return p.Kind == status.ProblemRemovalBlocked }), "no advice to lower the count")
+		})
+	}
 }

@@ -14,10 +14,11 @@ import (
 // flagProblems says what is wrong with a job that is scaled.
 func (j *Job) flagProblems() {
 	m, now, job := j.Memory, j.st.Now, "job "+j.Key.String()
+	short := j.Deployment != fleet.FailedRelease && j.watchShortage()
 	if j.Deployment == fleet.FailedRelease {
 		j.Flag(status.ProblemFailedRelease, "", job+" is not scaled, since that would deploy its failed version again; "+
 			"run a version that works, or `nomad job revert`")
-	} else if j.watchShortage() {
+	} else if short {
 		j.Flag(status.ProblemShort, "", fmt.Sprintf("%s has had only %d of the %s wanted ready for the last %s: %s",
 			job, j.Ready, text.Count(j.goal(), "allocation"), text.Duration(now.Sub(m.Short).Truncate(time.Minute)), j.whyShort()))
 	}
@@ -25,7 +26,7 @@ func (j *Job) flagProblems() {
 		j.Flag(status.ProblemShort, "", fmt.Sprintf("%s lacks %s, which Nomad does not replace, since %s; `autoscaled resume %s` lets that restart",
 			job, text.Count(j.crashed(), "crashed allocation"), timedOut, j.Name))
 	}
-	if j.watchSurplus() {
+	if j.watchSurplus(short) {
 		j.Flag(status.ProblemRemovalBlocked, "", fmt.Sprintf("%s has wanted fewer than its %s for over an hour: %s",
 			job, text.Count(j.Count, "allocation"), j.whySurplus()))
 	}
@@ -76,7 +77,7 @@ func (j *Job) whyShort() string {
 	if j.Pending > 0 {
 		why = "Nomad cannot place " + text.Count(j.Pending, "allocation")
 	}
-	if j.Wanted >= j.Count { // else it is what holds a scale-in
+	if j.Wanted >= j.Count || j.limitedBy(status.LimitNoFit) { // else it is what holds a scale-in
 		why = j.lastBlocker(why)
 	}
 	if j.Deployment == fleet.TimedOut && !slices.ContainsFunc(j.Blockers, func(b status.Blocker) bool { return b.Detail == waitsForRoom }) {
@@ -86,12 +87,12 @@ func (j *Job) whyShort() string {
 }
 
 // watchSurplus reports whether a scale-in has been refused for too long, by something that may never end by itself.
-func (j *Job) watchSurplus() bool {
+func (j *Job) watchSurplus(short bool) bool {
 	m := j.Memory
 	switch {
-	// An outage is a problem of its own, and so are a job that is down and a failed release.
-	case j.Unread != "" || j.st.Memory.Outages.Last.To.Equal(j.st.Now) || j.Ready == 0 && j.Count > 0:
-	case j.To < j.Count || j.Pause != nil || j.Pin != nil || j.Dry || j.limitedBy(status.LimitCooldown) || j.limitedBy(status.LimitFailedRelease):
+	// An outage is a problem of its own, and so are a shortage and a failed release.
+	case j.Unread != "" || j.st.Memory.Outages.Last.To.Equal(j.st.Now):
+	case short || j.To < j.Count || j.Pause != nil || j.Pin != nil || j.Dry || j.limitedBy(status.LimitCooldown) || j.limitedBy(status.LimitFailedRelease):
 		m.Surplus = 0
 	case max(j.Wanted, j.floor) < j.Count:
 		m.Surplus += j.st.Elapsed
