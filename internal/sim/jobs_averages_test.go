@@ -36,13 +36,18 @@ func (s *scenario) rateOfEach() {
 }
 
 func TestAReleaseDoesNotShrinkAJobOnAFiveMinuteRate(t *testing.T) {
-	s := givenJob(t, 12, usualBlock)
-	s.Nomad.job("app").MaxParallel = 3
-	s.rateOfEach()
-	s.run(10 * time.Minute)
-	s.Nomad.Deploy("app", false)
-	s.run(time.Minute)
-	s.keepsServing(12)
+	withAndWithout(t, "a restart", func(t *testing.T, restart bool) {
+		s := givenJob(t, 12, usualBlock)
+		s.Nomad.job("app").MaxParallel = 3
+		s.rateOfEach()
+		s.run(10 * time.Minute)
+		s.Nomad.Deploy("app", false)
+		s.run(time.Minute)
+		if restart {
+			s.restart()
+		}
+		s.keepsServing(12)
+	})
 }
 
 func TestARollDoesNotShrinkAJobOnAFiveMinuteRate(t *testing.T) {
@@ -88,17 +93,6 @@ func TestAThresholdDoesNotStepTwiceOnTheSameSamples(t *testing.T) {
 	s.failOver()
 	s.keepsServing(5)
 	s.wantScaled(6)
-}
-
-func TestARestartJustAfterAReleaseDoesNotShrinkAJob(t *testing.T) {
-	s := givenJob(t, 12, usualBlock)
-	s.Nomad.job("app").MaxParallel = 3
-	s.rateOfEach()
-	s.run(10 * time.Minute)
-	s.Nomad.Deploy("app", false)
-	s.run(time.Minute)
-	s.restart()
-	s.keepsServing(12)
 }
 
 // All allocations are exchanged between two reads, as by the promotion of a full set of canaries.

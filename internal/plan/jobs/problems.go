@@ -41,7 +41,7 @@ func (j *Job) flagProblems() {
 	}
 }
 
-// goal leaves out what only waits for the job's own cooldown. A reading that fails does not end a shortage.
+// goal is the count that it is short of. It leaves out what only waits for the job's own cooldown. A reading that fails does not end a shortage.
 func (j *Job) goal() int {
 	switch {
 	case j.Ready == 0 && j.To > j.Wanted:

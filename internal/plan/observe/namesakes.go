@@ -16,7 +16,7 @@ func findNamesakes(g *state.Group) {
 		}
 		same := rest[:n]
 		rest = rest[n:]
-		if n == 1 || slices.ContainsFunc(same, func(s *state.Server) bool { return s.Adopted() }) {
+		if n == 1 || slices.ContainsFunc(same, (*state.Server).Adopted) {
 			continue
 		}
 		for i, s := range same {
