@@ -266,7 +266,8 @@ func TestTimeoutsCountOnlyTimeInWhichNomadCouldBeRead(t *testing.T) {
 	s.wantCalls(OpDelete, 0)
 
 	s.run(5 * time.Minute)
-	s.want(!dead.Exists() && !s.bought()[0].Exists(), "the dead server and the one that never joined are deleted")
+	s.want(!s.bought()[0].Exists(), "the server that never joined is deleted")
+	s.within(10*time.Minute, "the dead one is deleted once another is proven", gone(dead))
 }
 
 func TestABrokenServerIsReplacedAtOnceAndDeletedAfterRepairAfter(t *testing.T) {

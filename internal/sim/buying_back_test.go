@@ -1,6 +1,8 @@
 package sim
 
 import (
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -240,4 +242,14 @@ func TestOneFailedCreateMakesNoProblemOfARepair(t *testing.T) {
 	silence(old[0])
 	s.throughout(20*time.Minute, "no problem", func() bool { return len(s.report().Problems) == 0 })
 	s.want(!old[0].Exists(), "it is repaired")
+}
+
+func TestOneFailedJoinMakesNoProblemOfARepair(t *testing.T) {
+	s := given(t, web())
+	old := s.servers(6)
+	s.run(time.Minute)
+	s.cloud.OnCreate = func(m *Machine) { m.NeverJoins = len(s.bought()) == 1 }
+	silence(old[0])
+	s.within(30*time.Minute, "it is repaired", gone(old[0]))
+	s.want(!slices.ContainsFunc(s.events, func(e status.Event) bool { return strings.Contains(e.Message, "is not repaired") }), "no problem was told")
 }

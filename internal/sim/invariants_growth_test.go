@@ -71,7 +71,19 @@ func (k *checker) shownAs(m *Machine, phase fleet.Phase) bool {
 
 // waitsForNamesake reports whether the server is out of service, and cannot be deleted for what another of its name may run.
 func (k *checker) waitsForNamesake(m *Machine) bool {
-	return mistakable(m) && (k.shownAs(m, fleet.Leaving) || k.shownAs(m, fleet.Draining) || k.shownAs(m, fleet.Broken))
+	if !mistakable(m) {
+		return false
+	}
+	// The create of a later pass may have overtaken this one, in the place of a server that has left service since.
+	groups := []*status.Group{k.group(m.Group())}
+	if k.runner.Running() {
+		groups = append(groups, k.runner.Report().Group(m.Group()))
+	}
+	return slices.ContainsFunc(groups, func(g *status.Group) bool {
+		return g != nil && slices.ContainsFunc(g.Servers, func(s status.Server) bool {
+			return s.ID == m.ID && (s.Phase == fleet.Leaving || s.Phase == fleet.Draining || s.Phase == fleet.Broken)
+		})
+	})
 }
 
 func (k *checker) checkMax(request *fleet.CreateRequest, group *config.Group, known []*Machine) {

@@ -81,3 +81,41 @@ func TestNewServersThatNeverPassedHoldBackALaterShrink(t *testing.T) {
 	s.load(4)
 	s.keepsMembersOverNight()
 }
+
+func TestTwoNewServersThatNeverJoinHoldBackALaterShrink(t *testing.T) {
+	s := given(t, web(balanced, halfHourHold), managed)
+	s.proven(4)
+	s.cloud.OnCreate = func(m *Machine) { m.NeverJoins = true }
+	s.load(6)
+	s.run(5 * time.Minute)
+	s.load(4)
+	s.keepsMembersOverNight()
+}
+
+func TestTwoNewServersWhoseNodesGoDownHoldBackAShrink(t *testing.T) {
+	s := given(t, web(halfHourHold))
+	old := s.proven(8)
+	s.cloud.OnCreate = func(m *Machine) { s.After(25*time.Minute, func() { silence(m) }) }
+	s.reload(web(halfHourHold, newImage))
+	s.load(10)
+	s.run(5 * time.Minute)
+	s.load(6)
+	s.run(5 * time.Hour)
+	s.wantNumber("old servers", kept(old), 8)
+}
+
+// What the user data downloads has broken, so another image is no help.
+func TestGoingBackToSettingsThatHaveFailedTooEndsNoDoubt(t *testing.T) {
+	s := given(t, web(halfHourHold))
+	old := s.proven(4)
+	s.cloud.OnCreate = func(m *Machine) { m.NeverJoins = true }
+	s.load(5)
+	s.run(12 * time.Minute)
+	s.load(4)
+	s.reload(web(halfHourHold, newImage))
+	s.run(20 * time.Minute)
+	s.reload(web(halfHourHold))
+	s.load(1)
+	s.run(3 * time.Hour)
+	s.wantNumber("old servers", kept(old), 4)
+}

@@ -219,7 +219,9 @@ func newServersInDoubt(gate *Gate, d *Disruption) *Refusal {
 		return nil
 	}
 	// Only the first test is part of a removal that goes well.
-	return refusal.expected(m.Tests.Pause <= firstTestWait && slices.ContainsFunc(d.Servers, func(s *state.Server) bool { return s.Untested() && !s.Unlisted }))
+	return refusal.expected(m.Tests.Pause <= firstTestWait && slices.ContainsFunc(d.Servers, func(s *state.Server) bool {
+		return (s.Untested() || s.NeverJoined()) && !s.Unlisted
+	}))
 }
 
 // makesRoomToTest lets one server leave a group that has no room for a test server, and the next only once that could have been tried.

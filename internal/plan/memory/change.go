@@ -149,7 +149,20 @@ func (g *Group) ResizeFailed(err error, now time.Time) {
 }
 
 // Distrust notes that the next server may be of no use. Unless that happens again, it is forgotten after a day.
-func (g *Group) Distrust(why string, now time.Time) { g.Doubt = Doubt{why, now, now.Add(longestDoubt)} }
+func (g *Group) Distrust(why string, now time.Time) {
+	g.Doubt = Doubt{Why: why, At: now, Until: now.Add(longestDoubt)}
+}
+
+// DistrustServer is Distrust for a flaw of a new server, which ends the doubt itself if it recovers.
+func (g *Group) DistrustServer(why string, created, now time.Time) {
+	if !now.Before(g.Doubt.Until) {
+		g.Doubt.Spec = g.Spec
+	}
+	if created.After(g.Doubt.At) {
+		g.Doubt.At = created
+	}
+	g.Doubt.Why, g.Doubt.Until = why, now.Add(longestDoubt)
+}
 
 // CreateFailed is Distrust for a create, once no other choice is left to try. A limit may be the group's own, which only
 // a scale-in would lift: so one that is known to be does not count, and neither a stock-out nor a test makes a doubt last longer.

@@ -213,6 +213,8 @@ type Doubt struct {
 	Why   string    `json:"why"`
 	At    time.Time `json:"at"`
 	Until time.Time `json:"until"`
+	// Spec is the group's when a new server first raised it; empty if anything else has.
+	Spec string `json:"spec,omitempty"`
 }
 
 // Crash is an allocation that has stopped running by itself.

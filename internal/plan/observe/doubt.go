@@ -19,11 +19,11 @@ func watchDoubt(g *state.Group) {
 			fails := s.Faulty() && slices.ContainsFunc(g.LoadBalancers, func(b state.Balancer) bool { return b.Has(s) && !b.Health[s.ID].Good() })
 			since(&s.Memory.Flawed, fails && !mending || lacking[s] || s.Blamed, g.Now)
 		}
-		if s.Phase != fleet.Serving || s.Adopted() || s.Protected != "" {
+		if s.Phase != fleet.Serving && !brokeEarly(s) || s.Adopted() || s.Protected != "" {
 			continue
 		}
 		// A create whose reply was lost has made its server before it failed.
-		if m.Doubt.Why != "" && (s.Proven || s.Memory.Passed) && !s.Drifted && !lacking[s] && s.Created.After(m.Doubt.At.Add(-state.CreationLag)) {
+		if m.Doubt.Why != "" && (s.Proven && m.JoinFailures == 0 || s.Memory.Passed) && !s.Drifted && !lacking[s] && s.Created.After(m.Doubt.At.Add(-state.CreationLag)) {
 			m.Doubt, m.Tests, m.Cleared = memory.Doubt{}, memory.Backoff{}, s.Created
 		}
 		if newest == nil || s.Created.After(newest.Created) {
@@ -32,10 +32,13 @@ func watchDoubt(g *state.Group) {
 	}
 	// Set-up fails by chance too, so only the newest server speaks for the next, and not once a newer one has ended a doubt.
 	if flaw := flawOf(g, newest, lacking); flaw != "" && !newest.Created.Before(m.Cleared) {
-		cause := state.Later(m.Doubt.At, newest.Created) // so that this server ends it if it recovers
-		m.Distrust("the new server "+newest.Name+" "+flaw, g.Now)
-		m.Doubt.At = cause
+		m.DistrustServer("the new server "+newest.Name+" "+flaw, newest.Created, g.Now)
 	}
+}
+
+// brokeEarly leaves out a failed create and a failed swap, which have back-offs of their own.
+func brokeEarly(s *state.Server) bool {
+	return s.Phase == fleet.Broken && s.Memory.IsNew() && s.Memory.Failure != memory.CreateFailed && !s.Cheaper()
 }
 
 // flawOf says what is wrong with a new server, which may be nil. A balancer that is full has room again after a shrink.
@@ -43,7 +46,11 @@ func flawOf(g *state.Group, s *state.Server, lacking map[*state.Server]bool) str
 	switch {
 	case lacking[s]:
 		return "lacks a task driver that the others have"
-	case s == nil || s.FailsIn == "" || s.Drifted || !inFirstDay(g, s):
+	case s == nil || s.Drifted || !inFirstDay(g, s):
+	case brokeEarly(s):
+		how, _ := breakOf(g, s)
+		return how
+	case s.FailsIn == "":
 	case g.LongFlawed(s), s.Memory.Worked == 0 && !s.Memory.Flawed.IsZero(): // one that never passed has had join_timeout already
 		return "is not healthy in balancer " + s.FailsIn
 	case s.Memory.Failing(status.Register) && s.Memory.Backoff.Persistent() && s.Memory.Backoff.Kind != fleet.OverQuota:

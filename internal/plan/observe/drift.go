@@ -71,6 +71,9 @@ func hashSettings(g *state.Group) {
 // forget clears failures after a change of settings. Going back to those of a proven server leaves no doubt.
 func forget(g *state.Group, clearFailures func(now time.Time)) {
 	doubt := g.Memory.Doubt
+	if doubt.Spec == g.Memory.Spec {
+		doubt = memory.Doubt{} // it came with the settings that are given up
+	}
 	clearFailures(g.Now)
 	if slices.ContainsFunc(g.Servers, func(s *state.Server) bool {
 		m := s.Memory
