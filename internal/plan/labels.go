@@ -18,7 +18,7 @@ func labels(g *state.Group) (r state.Result) {
 	}
 	// One server bears the group's alarms: the one that does already, or else the oldest that works.
 	var bearer *state.Server
-	alarms := g.Memory.Alarms(g.Now)
+	alarms := g.Memory.Alarms(g.Now, doubtNotBefore(g))
 	keys := func(s *state.Server) []int {
 		return []int{state.Rank(s.Marks.Alarms == ""), state.Rank(s.Phase == fleet.Cordoned), state.Rank(!s.Works())}
 	}
@@ -41,6 +41,16 @@ func labels(g *state.Group) (r state.Result) {
 		}
 	}
 	return r
+}
+
+// doubtNotBefore returns the earliest time for the group's doubt that lets no further server end it.
+func doubtNotBefore(g *state.Group) (earliest time.Time) {
+	for _, s := range g.Servers {
+		if made := s.Created.Add(state.CreationLag); !s.Unlisted && !made.After(g.Memory.Doubt.At) {
+			earliest = state.Later(earliest, made.Truncate(time.Second).Add(time.Second))
+		}
+	}
+	return earliest
 }
 
 // relabel returns how the server's labels are to change, and a reason unless they are right.

@@ -265,3 +265,23 @@ func TestAnUndoneSwapKeepsTheServerThatAServiceWritesTo(t *testing.T) {
 	s.want(old.Exists() && next.Exists(), "both stay")
 	s.wantProblem(status.ProblemRemovalBlocked, next.Name, "host volume")
 }
+
+// The join token in the user data has expired, and the first to show it is a swap.
+func TestASwapThatNeverJoinsHoldsBackAShrink(t *testing.T) {
+	pausedOrNot(t, func(t *testing.T, pause func(*scenario)) {
+		s := givenPriced(t, web(withFallback, whenCheaper, balanced, halfHourHold, paidHour), managed)
+		s.cloud.SoldOut[cheap] = true
+		s.proxied()
+		s.proven(4)
+		s.run(2 * time.Hour)
+		pause(s)
+		s.cloud.OnCreate = func(m *Machine) { m.NeverJoins = true }
+		clear(s.cloud.SoldOut)
+		s.run(2 * time.Hour)
+		s.load(1)
+		s.run(6 * time.Hour)
+		s.load(4)
+		s.run(2 * time.Hour)
+		s.wantNumber("members in the morning", s.members(), 4)
+	})
+}

@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"strconv"
 	"strings"
 	"time"
 
@@ -9,7 +10,8 @@ import (
 )
 
 // Alarms returns the value of fleet.LabelAlarms, such as "spec-nvz4cnuaqu.roll.outage-1798273104"; empty with no alarm.
-func (g *Group) Alarms(now time.Time) string {
+// The time of a doubt is rounded down, but never to before notBefore.
+func (g *Group) Alarms(now, notBefore time.Time) string {
 	const longestLabel = 63
 	spec := "spec-" + g.Spec
 	label := spec
@@ -30,11 +32,16 @@ func (g *Group) Alarms(now time.Time) string {
 	addSince(g.ChecksFailing, ".checks-")
 	addSince(g.Crashing.At, ".crashes-")
 	if now.Before(g.Doubt.Until) {
-		addSince(g.Doubt.Until.Add(-longestDoubt).Truncate(10*time.Minute), ".doubt-") // or each failure would be written
+		since := g.Doubt.Until.Add(-longestDoubt).Truncate(10 * time.Minute) // or each failure would be written
+		if since.Before(notBefore) {
+			since = notBefore
+		}
+		addSince(since, ".doubt-")
 	}
 	if label == spec {
 		return ""
 	}
+	add(g.Lasted >= time.Minute, ".lasted-"+strconv.Itoa(int(g.Lasted.Minutes())))
 	return label
 }
 
@@ -52,6 +59,9 @@ func (g *Group) RestoreAlarms(label string) {
 			g.RollStopped = "a replacement failed before this daemon started"
 		case "joins":
 			g.JoinFailures, g.JoinCause = JoinFailuresAllowed, "failed before this daemon started"
+		case "lasted":
+			minutes, _ := strconv.Atoi(value)
+			g.Lasted = time.Duration(minutes) * time.Minute
 		case "outage":
 			g.Outage = fleet.StampTime(value)
 		case "checks":

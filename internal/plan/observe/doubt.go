@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"cmp"
 	"slices"
 
 	"autoscaled/internal/fleet"
@@ -22,8 +23,13 @@ func watchDoubt(g *state.Group) {
 		if s.Phase != fleet.Serving && !brokeEarly(s) || s.Adopted() || s.Protected != "" {
 			continue
 		}
+		// The server that ends the doubt must outlast this one, and may be proven before this one is due for repair.
+		if brokeEarly(s) && s.Memory.Waited >= min(g.Trial, cmp.Or(g.RepairAfter, g.Trial)) {
+			m.Lasted = max(m.Lasted, s.Memory.Worked)
+		}
 		// A create whose reply was lost has made its server before it failed.
-		if m.Doubt.Why != "" && (s.Proven && m.JoinFailures == 0 || s.Memory.Passed) && !s.Drifted && !lacking[s] && s.Created.After(m.Doubt.At.Add(-state.CreationLag)) {
+		sound := s.Memory.Passed || s.Proven && s.Memory.Worked >= m.Outlast()
+		if m.Doubt.Why != "" && sound && !s.Drifted && !lacking[s] && s.Created.After(m.Doubt.At.Add(-state.CreationLag)) {
 			m.Doubt, m.Tests, m.Cleared = memory.Doubt{}, memory.Backoff{}, s.Created
 		}
 		if newest == nil || s.Created.After(newest.Created) {
@@ -36,9 +42,10 @@ func watchDoubt(g *state.Group) {
 	}
 }
 
-// brokeEarly leaves out a failed create and a failed swap, which have back-offs of their own.
+// brokeEarly leaves out a failed create, which raises a doubt of its own. It goes by age too, for a daemon that did not see the server arrive.
 func brokeEarly(s *state.Server) bool {
-	return s.Phase == fleet.Broken && s.Memory.IsNew() && s.Memory.Failure != memory.CreateFailed && !s.Cheaper()
+	young := s.Memory.IsNew() || s.Memory.Since.Sub(s.Created) < memory.LongestJoinBackoff
+	return s.Phase == fleet.Broken && young && s.Memory.Failure != memory.CreateFailed
 }
 
 // flawOf says what is wrong with a new server, which may be nil. A balancer that is full has room again after a shrink.
