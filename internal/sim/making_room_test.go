@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -89,4 +90,102 @@ func TestAnEmptyServerThatLacksADriverMakesRoomAtMax(t *testing.T) {
 	s.Nomad.Submit(Job{Name: "app", Count: 2, CPU: 100, MemoryMB: 5000, Driver: "docker"})
 	s.within(2*time.Hour, "both serve", s.serving(2))
 	s.want(!servers[1].Exists(), "the server without the driver has gone")
+}
+
+var inNuremberg = fleet.Choice{Type: "cx33", Location: "nbg1"}
+
+// A job waits for a location that is sold out, and a batch job runs every ten minutes.
+func TestMakingRoomForWhatIsSoldOutIsNoLoop(t *testing.T) {
+	for _, most := range []string{"max = 2", "max = 10"} {
+		withAndWithout(t, most+" and a pending job", func(t *testing.T, pending bool) {
+			s := given(t, web(fullyAllocated, twoDatacenters, byLocation, halfHourHold, paidHour, most))
+			s.cloud.SoldOut[inNuremberg] = true
+			s.Nomad.Submit(Job{Name: "app", Datacenter: "fsn1", Count: 1, CPU: 100, MemoryMB: 5000})
+			s.run(time.Hour)
+			if pending {
+				s.Nomad.Submit(Job{Name: "db", Datacenter: "nbg1", Count: 1, CPU: 100, MemoryMB: 1000})
+			}
+			runs := 0
+			s.every(10*time.Minute, func() {
+				runs++
+				s.Nomad.Submit(Job{Name: fmt.Sprint("cron", runs), Type: fleet.Batch, Datacenter: "fsn1", Count: 1, CPU: 100, MemoryMB: 5000, Runtime: 3 * time.Minute})
+			})
+			s.run(6 * time.Hour)
+			hours, _ := s.cloud.Invoice(2026, time.March)
+			s.wantAtMost("billed hours", int(hours), 16)
+			if pending {
+				clear(s.cloud.SoldOut)
+				s.within(90*time.Minute, "db serves once there is stock", s.serves("db", 1))
+			}
+		})
+	}
+}
+
+// givenWaitingForNuremberg has four members in fsn1, while the type is sold out everywhere.
+func givenWaitingForNuremberg(t *testing.T, pending bool, lines ...string) *scenario {
+	s := given(t, web(append(lines, byAllocation, byLoad, balanced, twoDatacenters, byLocation, halfHourHold, "server.spread = false")...), managed)
+	s.proxied()
+	s.proven(4)
+	s.run(time.Hour)
+	s.showStock(false)
+	if pending {
+		s.Nomad.Submit(Job{Name: "db", Datacenter: "nbg1", Count: 1, CPU: 100, MemoryMB: 1000})
+	}
+	s.run(time.Hour)
+	return s
+}
+
+func TestAPendingJobDoesNotEndHold(t *testing.T) {
+	withAndWithout(t, "a pending job", func(t *testing.T, pending bool) {
+		pausedOrNot(t, func(t *testing.T, pause func(*scenario)) {
+			s := givenWaitingForNuremberg(t, pending, paidHour)
+			s.run(30 * time.Minute) // until minute 55 of the servers' hour
+			pause(s)
+			s.load(1)
+			s.run(5 * time.Minute)
+			s.load(4)
+			s.run(2 * time.Hour)
+			s.wantNumber("members after a dip of five minutes", s.members(), 4)
+		})
+	})
+}
+
+func TestAPendingJobDoesNotEndTheDoubtOfAStockOut(t *testing.T) {
+	withAndWithout(t, "a pending job", func(t *testing.T, pending bool) {
+		s := givenWaitingForNuremberg(t, pending, paidHour)
+		s.load(1)
+		s.run(6 * time.Hour)
+		s.load(4)
+		s.run(time.Hour)
+		s.wantNumber("members in the morning", s.members(), 4)
+	})
+}
+
+func TestNoRoomIsMadeForWhatAnotherGroupBuys(t *testing.T) {
+	lines := []string{fullyAllocated, twoDatacenters, byLocation, halfHourHold, paidHour}
+	s := given(t, group("api", append(lines, "max = 2")...), web(lines...))
+	s.Nomad.Submit(Job{Name: "crunch", Type: fleet.Batch, Datacenter: "fsn1", Count: 2, CPU: 100, MemoryMB: 6000, Runtime: 10 * time.Minute})
+	s.run(15 * time.Minute)
+	s.Nomad.Submit(Job{Name: "db", Datacenter: "nbg1", Count: 1, CPU: 100, MemoryMB: 1000})
+	s.run(5 * time.Minute)
+	s.wantRunning("db", 1)
+	s.wantCalls(OpDelete, 0)
+}
+
+func TestAPendingJobUnderACostCapCostsNoHeldServer(t *testing.T) {
+	withAndWithout(t, "a pending job", func(t *testing.T, pending bool) {
+		s := givenPriced(t, "max_hourly_cost = 0.02", web(twoSizes, fullyAllocated, halfHourHold, paidHour))
+		s.Nomad.Submit(Job{Name: "app", Count: 2, CPU: 100, MemoryMB: 3000})
+		s.run(time.Hour)
+		if pending {
+			s.Nomad.Submit(Job{Name: "big", Count: 1, CPU: 100, MemoryMB: 9000})
+		}
+		runs := 0
+		s.every(10*time.Minute, func() {
+			runs++
+			s.Nomad.Submit(Job{Name: fmt.Sprint("cron", runs), Type: fleet.Batch, Count: 1, CPU: 100, MemoryMB: 3000, Runtime: 3 * time.Minute})
+		})
+		s.run(6 * time.Hour)
+		s.wantAtMost("servers bought", len(s.bought()), 9)
+	})
 }

@@ -152,3 +152,14 @@ func TestARollIsNotForgottenWhileNothingCanBeCreated(t *testing.T) {
 
 	s.wantCalls(OpMarkIneligible, 0)
 }
+
+func TestAReloadThatDropsTheBalancerKeepsTheGrace(t *testing.T) {
+	const long = "[balancer.front]\nexisting = 'theirs'\nconnection_grace = '10m'"
+	s := given(t, web(balanced), long)
+	old := s.proven(2)
+	s.load(1)
+	s.run(time.Minute)
+	s.reload(web(), long)
+	s.run(5 * time.Minute)
+	s.wantNumber("servers", kept(old), 2)
+}

@@ -144,3 +144,16 @@ func TestASmallerTypeListedLaterIsTakenOnceThePeakIsForgotten(t *testing.T) {
 	s.wantNumber("bought after that", len(s.bought()), 1)
 	s.wantNumber("large servers left", kept([]*Machine{large}), 0)
 }
+
+func TestASwapInAGroupOfMixedSizesBuysOneServer(t *testing.T) {
+	swapsOrNot(t, func(t *testing.T, swaps string) {
+		s := givenPrices(t, swaps, byAllocation, halfHourHold, paidHour, "server.types = ['cheap', 'fallback', 'huge']")
+		s.price("huge", 0.05, 16)
+		s.place(s.add("huge", "", 5*time.Hour), Job{Name: "big", MemoryMB: 26000, Port: 80})
+		old := s.add("fallback", "", 5*time.Hour)
+		s.place(old, Job{Name: "a", MemoryMB: 2000, Port: 80, Shutdown: 30 * time.Second})
+		s.place(old, Job{Name: "b", MemoryMB: 2000, Shutdown: 30 * time.Second})
+		s.run(6 * time.Hour)
+		s.wantAtMost("servers bought", len(s.bought()), 1)
+	})
+}

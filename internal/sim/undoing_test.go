@@ -170,3 +170,58 @@ func TestAFailoverAtAnyMomentOfAnUndo(t *testing.T) {
 		})
 	}
 }
+
+// A roll is called off while its first replacement is on trial, and the load then needs both servers.
+func TestAReplacementOfARollThatWasCalledOffIsNotUndoneByTheNext(t *testing.T) {
+	withAndWithout(t, "bad image", func(t *testing.T, bad bool) {
+		againstPause(t, 4, usual(onChange), func(s *scenario, pause func()) int {
+			s.settled(3)
+			s.reload(web(usual(onChange, newImage)...), managed)
+			s.run(5 * time.Minute)
+			s.reload(web(usual(newImage)...), managed)
+			s.load(4)
+			s.run(30 * time.Hour)
+			s.wantServers(4)
+			pause()
+			if bad {
+				s.newOnesNeverJoin()
+			}
+			s.reload(web(usual(onChange, "server.image = 'newer'")...), managed)
+			s.run(time.Minute)
+			if bad {
+				s.run(time.Hour)
+			}
+			return min(s.members(), s.fewestMembers(time.Hour))
+		})
+	})
+}
+
+// The load rises during a roll, nothing more can be had, and the operator edits the settings again.
+func TestAWorkingReplacementIsNotUndoneWhileTheGroupIsShort(t *testing.T) {
+	againstPause(t, 5, usual(onChange), func(s *scenario, pause func()) int {
+		s.settled(4)
+		s.reload(web(usual(onChange, newImage)...), managed)
+		s.run(5 * time.Minute)
+		s.sellOut()
+		s.load(5)
+		s.run(time.Hour)
+		pause()
+		s.reload(web(usual(onChange, "server.image = 'newer'")...), managed)
+		return s.fewestMembers(time.Hour)
+	})
+}
+
+// One of two replacements never joins, and the other carries load that has risen meanwhile.
+func TestAStoppedRollKeepsAWorkingReplacementWhileTheGroupIsShort(t *testing.T) {
+	keys := usual(onChange, "replace.surge = 2")
+	againstPause(t, 5, keys, func(s *scenario, pause func()) int {
+		s.settled(4)
+		s.spoilNext(Flaws{NeverJoins: true})
+		s.reload(web(append(keys, newImage)...), managed)
+		s.run(5 * time.Minute)
+		pause()
+		s.sellOut()
+		s.load(5)
+		return s.fewestMembers(time.Hour)
+	})
+}

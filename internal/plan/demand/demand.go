@@ -30,8 +30,8 @@ type Target struct {
 	state.Result
 	// Needs has, for each server that pending allocations call for, the choices that would do.
 	Needs [][]fleet.Choice
-	// Otherwise is the size that would be wanted without those.
-	Otherwise int
+	// Otherwise is the size that would be wanted without those, and OtherwiseFloor what hold would keep.
+	Otherwise, OtherwiseFloor int
 	Waiting
 	// Expecting says that servers which are here or on their way will take pending allocations.
 	Expecting bool

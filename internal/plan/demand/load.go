@@ -39,7 +39,8 @@ func (a amount) share(whole amount) float64 {
 // The servers that are coming for the pending ones count too, or one large job would be taken for many small servers.
 func (t *Target) load(k *packer, nodes []*fleet.Node, coming []*fit.Shape, pending []fleet.Pending) float64 {
 	var allocatable, ofBusy amount
-	coreMHz, servers, busy := 0, len(nodes), 0
+	coreMHz, servers, busy := 0, 0, 0
+	someStay := slices.ContainsFunc(nodes, (*fleet.Node).Schedulable)
 	t.used, t.allocatable = amount{}, amount{}
 	for _, node := range nodes {
 		for alloc := range node.Allocations() {
@@ -47,7 +48,10 @@ func (t *Target) load(k *packer, nodes []*fleet.Node, coming []*fit.Shape, pendi
 				t.used = t.used.plus(alloc.Uses, 1)
 			}
 		}
-		allocatable, coreMHz = allocatable.plusNode(node, 1), node.CoreMHz
+		if someStay && !node.Schedulable() {
+			continue // the size of one that leaves says nothing of those that take its allocations
+		}
+		allocatable, coreMHz, servers = allocatable.plusNode(node, 1), node.CoreMHz, servers+1
 		if !node.Idle() {
 			ofBusy, busy = ofBusy.plusNode(node, 1), busy+1
 		}

@@ -146,7 +146,7 @@ func (k *packer) decide(t *Target, spare *spareRoom) {
 		present.packed, present.last = kept, "job "+job
 	}
 	t.Verdict, t.Policy = ask(k.Group, present)
-	t.Otherwise, t.pending, t.Offers = t.Wanted, k.queue, k.offers
+	t.Otherwise, t.OtherwiseFloor, t.pending, t.Offers = t.Wanted, t.Floor, k.queue, k.offers
 
 	// One more than can be bought is enough to show that max is the limit.
 	limit := max(1, k.Max-k.Size+1)
@@ -167,7 +167,7 @@ func (k *packer) decide(t *Target, spare *spareRoom) {
 		coming = append(coming, k.shape(choices[0]))
 	}
 	all.Value = t.load(k, nodes, coming, slices.Concat(k.expected, taken, untaken))
-	t.Verdict, t.Policy = ask(k.Group, all)
+	t.Verdict, _ = ask(k.Group, all) // hold remembers those servers once they are on their way
 	if len(t.Needs) == 0 {
 		t.Otherwise = t.Wanted
 	} else if room := k.supply.Room(k.Group, t.Wanted-k.Size, t.Needs[0][0]); room > 0 && k.Pause == nil {

@@ -180,8 +180,10 @@ func (gate *Gate) packing() *fit.Packer {
 	if gate.packer == nil {
 		cluster, serverOf := gate.state.Nomad.Cluster, gate.state.ServerOf
 		gate.packer = fit.NewPacker(cluster, func(node *fleet.Node) bool {
-			s := serverOf[node]
-			return s == nil || s.Phase == "" || s.Dependable
+			if s := serverOf[node]; s != nil && s.Phase != "" {
+				return s.Dependable
+			}
+			return gate.unread(node.Pool) == nil
 		})
 		for _, node := range cluster.Nodes {
 			if s := serverOf[node]; node.Draining() || s != nil && s.Doing(status.Drain) {
@@ -195,6 +197,16 @@ func (gate *Gate) packing() *fit.Packer {
 		gate.packer.Reserve(crashed)
 	}
 	return gate.packer
+}
+
+// unread returns a group that cannot tell yet which nodes of the pool are its own, and whether those can be counted on.
+func (gate *Gate) unread(pool string) *state.Group {
+	for _, g := range gate.state.Groups {
+		if g.Unread != "" && g.Nomad.Enabled && g.Nomad.NodePool == pool {
+			return g
+		}
+	}
+	return nil
 }
 
 // homeless returns the pending allocations, and the crashed ones that will be once they are rescheduled. It is never nil.

@@ -171,7 +171,11 @@ func worthKeeping(gate *Gate, d *Disruption) bool {
 	const longestReboot = 6 * time.Hour
 	s, m := d.Remove, d.Remove.Memory
 	if d.Cause == Repair {
-		return m.WasProven && !m.IsNew() && !m.Condemned && !m.Excused && m.Waited < longestReboot && !gate.supply.Full(d.Group)
+		// The place of one is enough to try new servers in.
+		inTheWay := gate.supply.Full(d.Group) && !slices.ContainsFunc(d.Servers, func(other *state.Server) bool {
+			return !other.Memory.WasProven && !other.Works() && other.Protected == "" && other.Phase != fleet.Cordoned
+		})
+		return m.WasProven && !m.IsNew() && !m.Condemned && !m.Excused && m.Waited < longestReboot && !inTheWay
 	}
 	useless := d.LongFlawed(s) && (d.shrinks() || s.Faulty())
 	return !useless && !d.draining()
@@ -202,10 +206,10 @@ func newServersFail(d *Disruption) *Refusal {
 // A doubt holds back only the start of a removal that the daemon has chosen, and that gets no replacement first.
 func newServersInDoubt(gate *Gate, d *Disruption) *Refusal {
 	s, m := d.Remove, d.Memory
-	if d.begun() || s.Replacement != nil || s.Duplicate || d.Step == Buy || d.Cause == Asked || d.Cause == MakeRoom {
+	if d.begun() || s.Replacement != nil || s.Duplicate || d.Step == Buy || d.Cause == Asked || d.Cause == MakeRoom && gate.outOfRoom(d.Group) {
 		return nil
 	}
-	refusal := &Refusal{Reported: true, Test: d.Cause == ScaleIn}
+	refusal := &Refusal{Reported: true, Test: d.shrinks()}
 	inStock := func(choice fleet.Choice) bool { return !d.Account.Catalog.Offers[choice].Scarce }
 	switch {
 	case d.Now.Before(m.Doubt.Until):
@@ -237,7 +241,7 @@ func enoughStay(gate *Gate, d *Disruption) *Refusal {
 	switch {
 	case d.HealthUnknown() != "":
 		return nil // the inputs guard has it wait
-	case d.Cause == Undo && s.Replaces.Works() && s.Replaces.Phase == fleet.Serving:
+	case d.Cause == Undo && s.Replaces.Works() && s.Replaces.Phase == fleet.Serving && (left.working >= keep || d.undoesFailure() || s.Memory.Kills()):
 		return nil
 	case next != nil && !next.Works():
 		return unhealthy("its replacement %s does not work yet", next.Name).expected(next.Memory.Broke.IsZero())
@@ -294,7 +298,7 @@ func noNewcomerNeedsIt(gate *Gate, d *Disruption) *Refusal {
 	for _, other := range gate.newcomers() {
 		switch {
 		case s.Node == nil || other == s || gate.booked[other]:
-		case other.Extra() && other.Group() == d.Name && !gate.booked[other.Replaces]:
+		case other.Extra() && !gate.booked[other.Replaces] && (other.Group() == d.Name || other.Dependable && other.Node.Pool == s.Node.Pool && !s.Node.Idle()):
 			return &Refusal{Limit: status.LimitNoFit, Why: "the replacement " + other.Name + " has yet to take over", Whole: true}
 		case other.OnTrial && !s.OnTrial && (other.Dependable && !s.Node.Idle() || slices.ContainsFunc(other.Node.Allocs, func(a fleet.Alloc) bool {
 			return a.Serves() && fit.Suits(s.Node, fleet.Pending{TaskGroup: a.TaskGroup})
@@ -449,10 +453,15 @@ func fitsElsewhere(gate *Gate, d *Disruption) *Refusal {
 	if d.draining() {
 		return nil
 	}
-	if obstacle := gate.packing().Check(s.Node); obstacle != nil {
-		return refuse("job " + obstacle.TaskGroup.String() + " " + obstacle.Why + roomLeftOut(d))
+	obstacle := gate.packing().Check(s.Node)
+	if obstacle == nil {
+		return nil
 	}
-	return nil
+	refusal := refuse("job " + obstacle.TaskGroup.String() + " " + obstacle.Why + roomLeftOut(d))
+	if g := gate.unread(s.Node.Pool); g != nil {
+		refusal.Why, refusal.Then = refusal.Why+"; nodes that may belong to group "+g.Name+" do not count until that can be read", Wait
+	}
+	return refusal
 }
 
 // roomLeftOut is a further clause on the servers of the node pool that are not counted on, for crashes; empty with none.

@@ -102,12 +102,23 @@ func (r *round) shrinkCause() (_ Cause, floor int, atOnce bool) {
 	// Pending allocations ask for their servers on top of those there are. While they cannot be bought,
 	// that would keep every empty server, and at max those would keep the allocations pending for ever.
 	case len(t.Needs) == 0 || t.Expecting || r.Size > t.Floor:
-	case len(r.Servers) >= r.Max || r.gate.supply.Full(r.Group):
+	case r.Now.Sub(cmp.Or(r.Memory.Unbought, r.Now)) < state.PlacementLag: // another group may be buying for them
+	case r.gate.outOfRoom(r.Group) && !slices.ContainsFunc(r.Servers, r.tookTheRoom):
 		return MakeRoom, max(t.Otherwise, r.Size+r.DepartingSoon()-len(t.Needs)), true
 	case r.Now.Sub(cmp.Or(r.Memory.Unbought, r.Now)) >= r.ScaleIn.Hold:
-		return MakeRoom, t.Otherwise, false
+		return MakeRoom, t.OtherwiseFloor, false
 	}
 	return ScaleIn, t.Floor, false
+}
+
+// outOfRoom reports whether only a delete lets the group buy what it needs.
+func (gate *Gate) outOfRoom(g *state.Group) bool {
+	return len(g.Servers) >= g.Max || gate.supply.Full(g)
+}
+
+// tookTheRoom reports whether the server was lately bought while allocations waited for another, so that room is not what those lack.
+func (r *round) tookTheRoom(s *state.Server) bool {
+	return s.Created.After(r.Memory.Unbought) && r.Now.Sub(s.Created) < max(r.ScaleIn.Hold, time.Hour-leastLead)
 }
 
 // choose proposes servers, the best first, until the gate has admitted count of them.

@@ -53,6 +53,7 @@ func watchDeparture(g *state.Group, s *state.Server) {
 // watchBalancers finds one that the server is not known to have left, among them those that its group no longer lists.
 func watchBalancers(g *state.Group, s *state.Server) {
 	departure, balancers := &s.Memory.Departure, slices.Clip(g.LoadBalancers)
+	departure.Grace = max(departure.Grace, g.Grace())
 	for _, settings := range g.State.Config.Balancers {
 		if !slices.Contains(g.Balancers, settings.Name) &&
 			slices.ContainsFunc(g.Account.Balancers[settings.Name].Members, func(m fleet.Member) bool { return m.ServerID == s.ID }) {

@@ -107,7 +107,7 @@ func judgeTrial(g *state.Group, s *state.Server) {
 	s.OnTrial = !s.Proven && !s.Memory.Passed && !s.Memory.WasProven && (s.Memory.IsNew() || young || old != nil)
 	// An old server that is faulty or has begun to leave does not wait for its replacement's trial.
 	trusted := !s.OnTrial || old != nil && s.Works() && (old.Leaving() || old.Faulty())
-	s.Dependable = s.Phase == fleet.Serving && trusted && !s.Distrusted
+	s.Dependable = s.Phase == fleet.Serving && trusted && !s.Distrusted && (s.Proven || g.Now.Sub(s.Memory.Down) >= g.Trial)
 }
 
 // judgeNew counts a new server that has broken as a failed join, and ends that count with one that has proved itself.
@@ -115,13 +115,12 @@ func judgeNew(g *state.Group, s *state.Server) {
 	m := s.Memory
 	var worked time.Duration
 	switch {
-	case s.Bystander:
+	case s.Bystander, s.Phase == fleet.Serving && m.Failing(status.Register) && m.Backoff.Kind == fleet.OverQuota:
 		worked = g.Now.Sub(m.Since) // it cannot show more than that its node is ready
 	case s.Works():
 		worked = m.Worked
 	}
-	// Servers that break soon after their trial would be bought in a loop, so it must also outlast those that failed.
-	if m.IsNew() && !m.Passed && worked > 0 && worked >= max(g.Trial, min(2*g.Memory.Lasted, memory.LongestJoinBackoff)) {
+	if m.IsNew() && !m.Passed && worked > 0 && worked >= max(g.Trial, g.Memory.Outlast()) {
 		pass(g, s)
 	}
 	if m.Passed && worked >= memory.LongestJoinBackoff {

@@ -169,7 +169,7 @@ func (g *Group) GraceEnds(s *Server) time.Time {
 	if s.Seen == fleet.Broken && (s.NeverJoined() || s.Status != fleet.Running) {
 		return departure.Deregistered
 	}
-	return departure.Deregistered.Add(max(g.Grace(), departure.Grace))
+	return departure.Deregistered.Add(departure.Grace)
 }
 
 // WaitsForBatch reports whether a leaving server's drain waits for batch allocations.
