@@ -3,6 +3,7 @@ package observe
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"autoscaled/internal/fleet"
 	"autoscaled/internal/plan/memory"
@@ -23,10 +24,6 @@ func watchDoubt(g *state.Group) {
 		if s.Phase != fleet.Serving && !brokeEarly(s) || s.Adopted() || s.Protected != "" {
 			continue
 		}
-		// The server that ends the doubt must outlast this one, and may be proven before this one is due for repair.
-		if brokeEarly(s) && s.Memory.Waited >= min(g.Trial, cmp.Or(g.RepairAfter, g.Trial)) {
-			m.Lasted = max(m.Lasted, s.Memory.Worked)
-		}
 		// A create whose reply was lost has made its server before it failed.
 		sound := s.Memory.Passed || s.Proven && s.Memory.Worked >= m.Outlast()
 		if m.Doubt.Why != "" && sound && !s.Drifted && !lacking[s] && s.Created.After(m.Doubt.At.Add(-state.CreationLag)) {
@@ -39,7 +36,21 @@ func watchDoubt(g *state.Group) {
 	// Set-up fails by chance too, so only the newest server speaks for the next, and not once a newer one has ended a doubt.
 	if flaw := flawOf(g, newest, lacking); flaw != "" && !newest.Created.Before(m.Cleared) {
 		m.DistrustServer("the new server "+newest.Name+" "+flaw, newest.Created, g.Now)
+		m.Lasted = max(m.Lasted, lasted(newest))
 	}
+}
+
+// lasted is for how long a server worked before it failed in its first hour. It goes by age if we did not see it arrive.
+func lasted(s *state.Server) time.Duration {
+	m := s.Memory
+	worked := m.Worked
+	if !m.IsNew() {
+		worked = cmp.Or(m.Flawed, m.Since).Sub(s.Created)
+	}
+	if s.Works() || !m.Joined || worked >= memory.LongestJoinBackoff {
+		return 0
+	}
+	return worked
 }
 
 // brokeEarly leaves out a failed create, which raises a doubt of its own. It goes by age too, for a daemon that did not see the server arrive.
