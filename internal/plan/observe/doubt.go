@@ -29,7 +29,8 @@ func watchDoubt(g *state.Group) {
 		if m.Doubt.Why != "" && sound && !s.Drifted && !lacking[s] && s.Created.After(m.Doubt.At.Add(-state.CreationLag)) {
 			m.Doubt, m.Tests, m.Cleared = memory.Doubt{}, memory.Backoff{}, s.Created
 		}
-		if newest == nil || s.Created.After(newest.Created) {
+		// One that has shown nothing yet must not hide the flaw of the one before it.
+		if (sound || s.Memory.WasProven || flawOf(g, s, lacking) != "") && (newest == nil || s.Created.After(newest.Created)) {
 			newest = s
 		}
 	}
