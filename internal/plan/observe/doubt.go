@@ -26,7 +26,7 @@ func watchDoubt(g *state.Group) {
 		}
 		// A create whose reply was lost has made its server before it failed.
 		sound := s.Memory.Passed || s.Proven && s.Memory.Worked >= m.Outlast()
-		if m.Doubt.Why != "" && sound && !s.Drifted && !lacking[s] && s.Created.After(m.Doubt.At.Add(-state.CreationLag)) {
+		if m.Doubt.Why != "" && sound && !s.Drifted && !lacking[s] && (s.Node == nil || g.Now.After(g.SettledAt(s))) && s.Created.After(m.Doubt.At.Add(-state.CreationLag)) {
 			m.Doubt, m.Tests, m.Cleared = memory.Doubt{}, memory.Backoff{}, s.Created
 		}
 		// One that has shown nothing yet must not hide the flaw of the one before it.
