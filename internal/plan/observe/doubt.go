@@ -28,6 +28,9 @@ func watchDoubt(g *state.Group) {
 		sound := s.Memory.Passed || s.Proven && s.Memory.Worked >= m.Outlast()
 		if m.Doubt.Why != "" && sound && !s.Drifted && !lacking[s] && (s.Node == nil || g.Now.After(g.SettledAt(s))) && s.Created.After(m.Doubt.At.Add(-state.CreationLag)) {
 			m.Doubt, m.Tests, m.Cleared = memory.Doubt{}, memory.Backoff{}, s.Created
+			if !s.Memory.IsNew() {
+				m.EndJoinFailures() // we did not see it arrive, so it will never pass
+			}
 		}
 		// One that has shown nothing yet must not hide the flaw of the one before it.
 		if (sound || s.Memory.WasProven || flawOf(g, s, lacking) != "") && (newest == nil || s.Created.After(newest.Created)) {
