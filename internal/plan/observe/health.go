@@ -21,7 +21,9 @@ func observeHealth(g *state.Group) {
 	watchChecks(g)
 	for _, s := range g.Servers {
 		// A replacement stops its roll even if we did not see it arrive.
-		if m := s.Memory; (m.IsNew() || s.Replaces != nil) && !s.Phase.Departing() && !s.Drifted {
+		m := s.Memory
+		lost := s.Marks.Replaces != "" && brokeEarly(s) && m.Waited >= cmp.Or(g.RepairAfter, g.JoinTimeout)
+		if (m.IsNew() || s.Replaces != nil || lost) && !s.Phase.Departing() && !s.Drifted {
 			judgeNew(g, s)
 		}
 	}
