@@ -256,7 +256,7 @@ func enoughStay(gate *Gate, d *Disruption) *Refusal {
 		return nil
 	case next != nil && !next.Proven && !d.draining():
 		refusal := unhealthy("its replacement %s has not been working long enough", next.Name).expected(next.Memory.Broke.IsZero())
-		refusal.Until = next.Memory.Working.Add(d.Trial)
+		refusal.Until = next.Memory.Working.Add(d.TrialOf(next))
 		return refusal
 	case !s.Works():
 		return enoughMembersStay(gate, d)

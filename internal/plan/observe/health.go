@@ -95,7 +95,7 @@ func timeHealth(g *state.Group, s *state.Server) {
 	if s.Health == state.Working && (!s.Leaving() || m.Worked == 0) {
 		m.Worked = max(g.Now.Sub(m.Working), time.Nanosecond)
 	}
-	s.Proven = s.Works() && m.Worked >= g.Trial
+	s.Proven = s.Works() && m.Worked >= g.TrialOf(s)
 	m.WasProven = m.WasProven || s.Proven || !m.IsNew() && s.Replaces == nil && g.Now.Sub(s.Created) > g.JoinTimeout+g.Trial
 	// One that comes back from a drain fails its checks until its allocations have too. One that has drifted is never judged.
 	if s.Phase == fleet.Draining || s.Drifted && m.Worked >= memory.LongestJoinBackoff {

@@ -182,6 +182,14 @@ func (g *Group) Unanswered(s *Server) bool {
 	return s.Unlisted && s.Memory.Backoff.Error != "" && g.Now.Sub(s.Created) >= ListingLag
 }
 
+// TrialOf is for how long the server must work to be proven. A replacement must outlast the new servers that have lately failed.
+func (g *Group) TrialOf(s *Server) time.Duration {
+	if s.Replaces != nil && s.Replaces.Phase == fleet.Serving && g.Now.Before(g.Memory.Doubt.Until) {
+		return max(g.Trial, g.Memory.Outlast())
+	}
+	return g.Trial
+}
+
 // LongFlawed reports whether the server's node is incomplete, or it has had a flaw for too long for that to pass.
 func (g *Group) LongFlawed(s *Server) bool {
 	return s.Memory.Lacks != "" || !s.Memory.Flawed.IsZero() && g.Now.Sub(s.Memory.Flawed) >= g.JoinTimeout
