@@ -67,7 +67,7 @@ func (r *round) cheapen() {
 // atRest reports whether nothing else is being done, or has just gone wrong. A replacement holds up every shrink.
 func (r *round) atRest() bool {
 	m := r.Memory
-	return r.Size >= r.target.Wanted && r.Size == r.gate.tally(r.Group).size && r.Arriving+r.Departing+r.Outdated == 0 && !r.target.Expecting &&
+	return r.Working >= r.target.Wanted && r.Size == r.gate.tally(r.Group).size && r.Arriving+r.Departing+r.Outdated == 0 && !r.target.Expecting &&
 		r.Pin == nil && m.JoinFailures == 0 && m.CrashesOfNew() == "" && !m.Swaps.Holds(r.Now) && m.Buying.Error == "" && !r.Account.RateLimitLow
 }
 
