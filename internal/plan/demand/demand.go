@@ -139,7 +139,11 @@ func (t *Target) Reason(g *state.Group) string {
 }
 
 // Useless reports whether pending allocations call for servers, and none of them could run on this one.
+// An empty one is no better than a new one of its choice, which has been weighed with its system jobs and its location.
 func (t *Target) Useless(s *state.Server) bool {
-	return len(t.Needs) > 0 && s.Node != nil &&
+	if len(t.Needs) == 0 || s.Node == nil {
+		return false
+	}
+	return s.Node.Idle() && !slices.ContainsFunc(t.Needs, func(need []fleet.Choice) bool { return slices.Contains(need, s.Choice()) }) ||
 		!slices.ContainsFunc(t.pending, func(p *pending) bool { return p.wanted && fit.Suits(s.Node, p.Pending) })
 }
