@@ -37,7 +37,7 @@ func commit(g *Group, bought provision.Purchases, continued, started disrupt.Out
 	m.Held = state.Capped(bought.Blockers) || state.Capped(t.Verdict.Blockers) || !m.Short.IsZero() && g.Now.Sub(m.Short) >= g.JoinTimeout
 	commitOversized(g, started.Oversized)
 	if g.Size >= m.Peak || g.Now.Sub(m.PeakAt) > memory.LongestCycle {
-		m.Peak, m.PeakAt = g.Size, g.Now
+		m.Peak, m.PeakAt = max(g.Size, m.Peak-1), g.Now // it may have had one fewer only yesterday
 	}
 	if g.Dry {
 		m.Policy.Level = g.Size // somebody else may be scaling it, so there is no size of ours to restore

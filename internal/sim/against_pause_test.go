@@ -96,3 +96,13 @@ func (s *scenario) proxied() {
 	s.Nomad.Submit(Job{Name: "proxy", Type: fleet.System, CPU: 100, MemoryMB: 100})
 	s.cloud.Balancers["front"].Service = "proxy"
 }
+
+func eachMinute(t *testing.T, minutes []int, story func(t *testing.T, d time.Duration)) {
+	for _, m := range minutes {
+		t.Run(fmt.Sprint(m, "m"), func(t *testing.T) { story(t, time.Duration(m)*time.Minute) })
+	}
+}
+
+func (s *scenario) newOnesTurnSick(after time.Duration) {
+	s.cloud.OnCreate = func(m *Machine) { s.After(after, func() { m.Sick = true }) }
+}

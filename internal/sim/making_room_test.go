@@ -189,3 +189,42 @@ func TestAPendingJobUnderACostCapCostsNoHeldServer(t *testing.T) {
 		s.wantAtMost("servers bought", len(s.bought()), 9)
 	})
 }
+
+func TestAnEmptyServerThatASystemJobFillsMakesRoom(t *testing.T) {
+	for _, memory := range []int{5000, 3300} {
+		t.Run(fmt.Sprint(memory), func(t *testing.T) {
+			s := givenPrices(t, twoSizes, fullyAllocated, halfHourHold, paidHour, "max = 3")
+			s.Nomad.Submit(Job{Name: "logs", Type: fleet.System, CPU: 100, MemoryMB: 800})
+			s.Nomad.Submit(Job{Name: "crunch", Type: fleet.Batch, Count: 3, CPU: 100, MemoryMB: 2500, Runtime: 30 * time.Minute})
+			s.run(20 * time.Minute)
+			s.Nomad.Submit(Job{Name: "db", Count: 1, CPU: 100, MemoryMB: memory})
+			s.run(12 * time.Hour)
+			s.wantAllOf("db", 1)
+			s.wantAtMost("drains", s.count(OpDrain), 3)
+		})
+	}
+}
+
+func TestAnEmptyServerInAUsedZoneMakesRoom(t *testing.T) {
+	s := given(t, web(fullyAllocated, twoDatacenters, halfHourHold, paidHour, "max = 3", "server.spread = false"))
+	s.Nomad.LocationMeta = "zone"
+	s.Nomad.Submit(Job{Name: "crunch", Type: fleet.Batch, Count: 3, CPU: 100, MemoryMB: 6000, Runtime: 30 * time.Minute})
+	s.run(20 * time.Minute)
+	s.Nomad.Submit(Job{Name: "db", Count: 2, CPU: 100, MemoryMB: 1000, DistinctMeta: "zone"})
+	s.run(12 * time.Hour)
+	s.wantAllOf("db", 2)
+}
+
+// The only type that is large enough beside the system job is sold out.
+func TestMakingRoomBesideASystemJobIsNoLoop(t *testing.T) {
+	s := givenPrices(t, twoSizes, fullyAllocated, halfHourHold, paidHour, "min = 1", "max = 3")
+	s.cloud.SoldOut[fleet.Choice{Type: "cx43", Location: "fsn1"}] = true
+	s.Nomad.Submit(Job{Name: "logs", Type: fleet.System, CPU: 100, MemoryMB: 800})
+	s.Nomad.Submit(Job{Name: "crunch", Type: fleet.Batch, Count: 3, CPU: 100, MemoryMB: 2500, Runtime: 30 * time.Minute})
+	s.run(20 * time.Minute)
+	s.Nomad.Submit(Job{Name: "db", Count: 1, CPU: 100, MemoryMB: 3300})
+	s.run(8 * time.Hour)
+	t.Log("bought", len(s.bought()))
+	s.wantAtMost("bought", len(s.bought()), 5)
+	s.wantAtMost("drains", s.count(OpDrain), 5)
+}

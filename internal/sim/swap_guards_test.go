@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -196,4 +197,16 @@ func TestResumeDoesNotWaiveHoldForASwap(t *testing.T) {
 		s.run(2 * time.Hour)
 		s.wantNumber("serving", s.Nomad.Serving("big"), 1)
 	})
+}
+
+func TestNoSwapIsBoughtWhileAMemberIsSick(t *testing.T) {
+	s := givenPriced(t, web(withFallback, whenCheaper, balanced, "max = 3", paidHour, halfHourHold), managed)
+	s.proxied()
+	s.cloud.SoldOut[cheap] = true
+	old := s.settled(3)
+	old[2].Sick = true
+	s.run(20 * time.Minute)
+	clear(s.cloud.SoldOut)
+	s.run(24 * time.Hour)
+	s.want(len(s.typesNow()) <= 3, fmt.Sprint("max is kept: ", s.typesNow(), s.standing()))
 }

@@ -1,6 +1,8 @@
 package sim
 
 import (
+	"fmt"
+	"slices"
 	"testing"
 	"time"
 )
@@ -155,5 +157,83 @@ func TestASwapInAGroupOfMixedSizesBuysOneServer(t *testing.T) {
 		s.place(old, Job{Name: "b", MemoryMB: 2000, Shutdown: 30 * time.Second})
 		s.run(6 * time.Hour)
 		s.wantAtMost("servers bought", len(s.bought()), 1)
+	})
+}
+
+func (s *scenario) typesNow() (types []string) {
+	for _, m := range s.cloud.Machines("web") {
+		types = append(types, m.Type)
+	}
+	slices.Sort(types)
+	return types
+}
+
+func (s *scenario) wantAllOf(job string, n int) {
+	s.t.Helper()
+	s.want(s.Nomad.Serving(job) == n, fmt.Sprint(job, " serves ", s.Nomad.Serving(job), " of ", n, " on ", s.typesNow(), s.standing()))
+}
+
+// busyDay has 14 allocations of app on each of n large servers.
+func (s *scenario) busyDay(n int) {
+	for range n {
+		s.add("cx43", "", 5*time.Hour)
+	}
+	s.Nomad.Submit(Job{Name: "app", Count: 14 * n, CPU: 100, MemoryMB: 1000})
+	s.run(time.Hour)
+	s.wantAllOf("app", 14*n)
+}
+
+func (s *scenario) quietNight(n int, atNight func()) {
+	s.t.Helper()
+	s.Nomad.Scale("app", 2)
+	s.run(3 * time.Hour)
+	atNight()
+	s.run(6 * time.Hour)
+	s.Nomad.Scale("app", 14*n)
+	s.run(6 * time.Hour)
+	s.wantAllOf("app", 14*n)
+}
+
+func swappingDown(lines ...string) string {
+	return web(append([]string{whenCheaper, fullyAllocated, "server.types = ['cx43', 'cx23']", halfHourHold, paidHour, "min = 2"}, lines...)...)
+}
+
+func TestSwapsLeaveRoomUnderOtherLimitsThanMax(t *testing.T) {
+	for name, parts := range map[string][]string{
+		"max_servers": {"max_servers = 4", swappingDown()},
+		"shared cap":  {"max_servers = 6", swappingDown(), group("api", "min = 2", "max = 2", "nomad.node_pool = 'api'")},
+		"ceiling":     {swappingDown("policy.db = { kind = 'ceiling', query = 'db' }")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			pausedOrNot(t, func(t *testing.T, pause func(*scenario)) {
+				s := givenPriced(t, parts...)
+				s.reads("db", 4)
+				s.reads("api", 2)
+				s.busyDay(4)
+				pause(s)
+				s.quietNight(4, func() {})
+			})
+		})
+	}
+}
+
+// One evening needed five servers. Every day since has needed four.
+func TestAnOldPeakDoesNotTakeYesterdaysWithIt(t *testing.T) {
+	pausedOrNot(t, func(t *testing.T, pause func(*scenario)) {
+		s := givenPriced(t, swappingDown("min = 3", "max = 5"))
+		s.config.Interval = 2 * time.Minute
+		s.busyDay(5)
+		pause(s)
+		s.run(12 * time.Hour) // until 21:00
+		for day := 1; day <= 9; day++ {
+			s.Nomad.Scale("app", 3)
+			s.run(12 * time.Hour)
+			s.Nomad.Scale("app", 56)
+			s.run(10 * time.Hour)
+			t.Log("day", day, s.typesNow())
+			s.wantAllOf("app", 56)
+			s.Nomad.Scale("app", 3)
+			s.run(2 * time.Hour)
+		}
 	})
 }

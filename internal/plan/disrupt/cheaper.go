@@ -135,13 +135,13 @@ func (r *round) cheaperThan(old fleet.Choice) (choices []fleet.Choice) {
 }
 
 // leavesRoomToGrow is for a smaller type that the operator has listed later. Max counts servers, and a busy small one
-// is never exchanged for a large one, so each needs a place of its own beyond the group's peak.
+// is never exchanged for a large one, so each needs a place of its own beyond the group's peak. Other limits leave no place for certain.
 func (r *round) leavesRoomToGrow(choice, old fleet.Choice) bool {
 	if slices.Index(r.Server.Types, choice.Type) <= slices.Index(r.Server.Types, old.Type) || !r.smallerType(choice, old) {
 		return true
 	}
 	small := r.Count(func(s *state.Server) bool { return r.smallerType(s.Choice(), old) })
-	return max(r.Memory.Peak, r.Size)+small < r.Max
+	return max(r.Memory.Peak, r.Size)+small < r.Max && r.State.Config.Cloud(r.Cloud).MaxServers == nil && !r.Has(config.Ceiling)
 }
 
 func (r *round) smaller(choice fleet.Choice, old *state.Server) bool {

@@ -173,8 +173,7 @@ func worthKeeping(gate *Gate, d *Disruption) bool {
 	if d.Cause == Repair {
 		// The place of one is enough to try new servers in.
 		inTheWay := gate.supply.Full(d.Group) && !slices.ContainsFunc(d.Servers, func(other *state.Server) bool {
-			o := other.Memory
-			unsound := !o.WasProven && !other.Works() || other.OnTrial || !o.Flawed.IsZero() && d.Now.Sub(other.Created) < 24*time.Hour
+			unsound := other.OnTrial || !other.Memory.WasProven && !other.Works() || !other.Memory.Flawed.IsZero() && d.InFirstDay(other)
 			return unsound && other.Protected == "" && other.Phase != fleet.Cordoned
 		})
 		return m.WasProven && !m.IsNew() && !m.Condemned && !m.Excused && m.Waited < longestReboot && !inTheWay

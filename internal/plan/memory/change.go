@@ -127,9 +127,9 @@ func (g *Group) JoinsFailing() bool { return g.JoinFailures >= JoinFailuresAllow
 // Outlast is for how long a new server must work to do better than those that broke. Some break soon after their trial.
 func (g *Group) Outlast() time.Duration { return min(2*g.Lasted, LongestJoinBackoff) }
 
-// EndJoinFailures starts their count again.
+// EndJoinFailures starts their count again. The next server must still outlast those that failed.
 func (g *Group) EndJoinFailures() {
-	g.JoinFailures, g.JoinCause, g.Lasted, g.Joins = 0, "", 0, Backoff{}
+	g.JoinFailures, g.JoinCause, g.Joins = 0, "", Backoff{}
 }
 
 // SwapFailed holds back the next swap. Only a week without a failure makes that wait short again.
@@ -198,7 +198,7 @@ func (g *Group) Forgive(now time.Time) {
 func (g *Group) ForgetFailures(now time.Time) {
 	g.Forgive(now)
 	g.Crashes, g.Crashing = slices.DeleteFunc(slices.Clone(g.Crashes), func(c Crash) bool { return c.Suspect }), Crash{}
-	g.JoinFailures, g.JoinCause, g.Joins = 0, "", Backoff{} // the next server must still outlast those that failed
+	g.EndJoinFailures()
 	g.Refusals, g.Buying, g.FailedJoins, g.Offers, g.Cancelled = nil, Backoff{}, nil, nil, Cancelled{}
 	g.Swaps, g.Tests = Backoff{}, Backoff{}
 }

@@ -28,7 +28,7 @@ type Server struct {
 	LastDrain time.Time `json:"last_drain,omitzero"`
 	Shutdown  time.Time `json:"shutdown,omitzero"`
 
-	// New is its choice, from when we see it arrive until it has worked for so long that a break says nothing of its settings.
+	// New is its choice, from when we see it arrive, or find it in its first hour, until it has worked for so long that a break says nothing of its settings.
 	New fleet.Choice `json:"new,omitzero"`
 	// Passed says that it has ended the count of failed joins, and Counted that it has added to it or stopped a roll.
 	Passed    bool `json:"passed,omitempty"`
@@ -104,7 +104,7 @@ func (s *Server) SystemJob(key fleet.TaskGroupKey) SystemJob {
 	return SystemJob{Key: key}
 }
 
-// IsNew reports whether we saw it arrive, and not long ago.
+// IsNew reports whether it arrived so lately that a break speaks against the next server too.
 func (s *Server) IsNew() bool { return s.New != fleet.Choice{} }
 
 // Kills reports whether it has been blamed for crashes, and has not shown that to be wrong.

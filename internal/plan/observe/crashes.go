@@ -113,16 +113,14 @@ func findSuspects(g *state.Group) (oldest *state.Server) {
 		}
 		// An image may change under its name, and so may what user data installs.
 		mayDiffer := oldest.Adopted() || s.Cheaper() && s.Choice() != oldest.Choice() || s.Created.Sub(oldest.Created) > suspicion
-		s.Suspect = !s.Drifted && s.Created.After(firstDrifted) || mayDiffer && inFirstDay(g, s) || s.Memory.Kills()
+		s.Suspect = !s.Drifted && s.Created.After(firstDrifted) || mayDiffer && g.InFirstDay(s) || s.Memory.Kills()
 	}
 	return oldest
 }
 
-func inFirstDay(g *state.Group, s *state.Server) bool { return g.Now.Sub(s.Created) < 24*time.Hour }
-
 // isYardstick reports whether a crash on the server says that the job is at fault. The oldest may be nil.
 func isYardstick(g *state.Group, s, oldest *state.Server) bool {
-	return oldest != nil && !s.Memory.Kills() && (!inFirstDay(g, s) || s.Marks.Spec == oldest.Marks.Spec)
+	return oldest != nil && !s.Memory.Kills() && (!g.InFirstDay(s) || s.Marks.Spec == oldest.Marks.Spec)
 }
 
 // crashed rules out what else may have stopped an allocation: a new version, a drain, a lost node, an operator, or a node that was not set up yet.

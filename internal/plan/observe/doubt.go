@@ -24,13 +24,10 @@ func watchDoubt(g *state.Group) {
 		if s.Phase != fleet.Serving && !brokeEarly(s) || s.Adopted() || s.Protected != "" {
 			continue
 		}
-		// A create whose reply was lost has made its server before it failed.
 		sound := s.Memory.Passed || s.Proven && s.Memory.Worked >= m.Outlast()
-		if m.Doubt.Why != "" && sound && !s.Drifted && !lacking[s] && (s.Node == nil || g.Now.After(g.SettledAt(s))) && s.Created.After(m.Doubt.At.Add(-state.CreationLag)) {
+		hasDrivers := s.Node == nil || g.Now.After(g.SettledAt(s)) && !lacking[s]
+		if m.Doubt.Why != "" && sound && hasDrivers && g.Answers(s) {
 			m.Doubt, m.Tests, m.Cleared = memory.Doubt{}, memory.Backoff{}, s.Created
-			if !s.Memory.IsNew() {
-				m.EndJoinFailures() // we did not see it arrive, so it will never pass
-			}
 		}
 		// One that has shown nothing yet must not hide the flaw of the one before it.
 		if (sound || s.Memory.WasProven || flawOf(g, s, lacking) != "") && (newest == nil || s.Created.After(newest.Created)) {
@@ -44,20 +41,16 @@ func watchDoubt(g *state.Group) {
 	}
 }
 
-// lasted is for how long a server worked before it failed in its first hour. It goes by age if we did not see it arrive.
+// lasted is the age at which a server that had worked failed, if that was in its first hour.
 func lasted(s *state.Server) time.Duration {
 	m := s.Memory
-	worked := m.Worked
-	if !m.IsNew() {
-		worked = cmp.Or(m.Flawed, m.Since).Sub(s.Created)
+	if age := cmp.Or(m.Flawed, m.Since).Sub(s.Created); !s.Works() && m.Worked > 0 && age < memory.LongestJoinBackoff {
+		return age
 	}
-	if s.Works() || !m.Joined || worked >= memory.LongestJoinBackoff {
-		return 0
-	}
-	return worked
+	return 0
 }
 
-// brokeEarly leaves out a failed create, which raises a doubt of its own. It goes by age too, for a daemon that did not see the server arrive.
+// brokeEarly leaves out a failed create, which raises a doubt of its own. It goes by age too, for one that we found without a node.
 func brokeEarly(s *state.Server) bool {
 	young := s.Memory.IsNew() || s.Memory.Since.Sub(s.Created) < memory.LongestJoinBackoff
 	return s.Phase == fleet.Broken && young && s.Memory.Failure != memory.CreateFailed
@@ -68,7 +61,7 @@ func flawOf(g *state.Group, s *state.Server, lacking map[*state.Server]bool) str
 	switch {
 	case lacking[s]:
 		return "lacks a task driver that the others have"
-	case s == nil || s.Drifted || !inFirstDay(g, s):
+	case s == nil || s.Drifted || !g.InFirstDay(s):
 	case brokeEarly(s):
 		how, _ := breakOf(g, s)
 		return how
@@ -95,7 +88,7 @@ func lackingADriver(g *state.Group) (lacking map[*state.Server]bool) {
 	for _, s := range g.Servers {
 		switch {
 		case s.Phase != fleet.Serving || s.Node == nil || s.Protected != "":
-		case !inFirstDay(g, s) || s.Drifted || s.Adopted():
+		case !g.InFirstDay(s) || s.Drifted || s.Adopted():
 			count(s)
 		case g.Now.After(g.SettledAt(s)):
 			young = append(young, s)

@@ -21,9 +21,7 @@ func observeHealth(g *state.Group) {
 	watchChecks(g)
 	for _, s := range g.Servers {
 		// A replacement stops its roll even if we did not see it arrive.
-		m := s.Memory
-		lost := s.Marks.Replaces != "" && brokeEarly(s) && m.Waited >= cmp.Or(g.RepairAfter, g.JoinTimeout)
-		if (m.IsNew() || s.Replaces != nil || lost) && !s.Phase.Departing() && !s.Drifted {
+		if (s.Memory.IsNew() || s.Replaces != nil) && !s.Phase.Departing() && !s.Drifted {
 			judgeNew(g, s)
 		}
 	}
@@ -84,7 +82,7 @@ func timeHealth(g *state.Group, s *state.Server) {
 	case s.Health == state.Working && m.Working.IsZero():
 		m.Working = g.Now
 		// An old server needs no memory to be proven.
-		if m.Broke.IsZero() && !m.IsNew() && g.Now.Sub(s.Created) > g.JoinTimeout+g.Trial {
+		if m.Broke.IsZero() && (!m.IsNew() || m.Worked > 0) && g.Now.Sub(s.Created) > g.JoinTimeout+g.Trial {
 			m.Working = s.Created
 		}
 		learnChecked(g, s)
@@ -156,7 +154,7 @@ func judgeNew(g *state.Group, s *state.Server) {
 // pass ends the count of failed joins, and shows a catalog wrong that calls the server sold out.
 func pass(g *state.Group, s *state.Server) {
 	m := g.Memory
-	s.Memory.Passed = true
+	s.Memory.Passed, m.Lasted = true, 0
 	m.EndJoinFailures()
 	m.FailedJoins = slices.DeleteFunc(m.FailedJoins, func(f memory.FailedJoin) bool { return f.Choice == s.Memory.New })
 	if g.Account.Catalog.Offers[s.Choice()].Scarce {

@@ -130,7 +130,7 @@ func endOutage(g *state.Group) {
 		}
 		first := len(m.FailedJoins) - m.JoinFailures
 		if hasReturned(g, s) && m.JoinFailures > 0 && (first < 0 || !m.FailedJoins[first].At.Before(m.Outage)) {
-			m.JoinFailures, m.JoinCause, m.Joins = 0, "", memory.Backoff{} // the next server must still outlast those that failed
+			m.EndJoinFailures()
 		}
 	}
 }

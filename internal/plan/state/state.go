@@ -190,6 +190,11 @@ func (g *Group) TrialOf(s *Server) time.Duration {
 	return g.Trial
 }
 
+// Answers reports whether the server is new enough to end the doubt. A create whose reply was lost has made its server before it failed.
+func (g *Group) Answers(s *Server) bool {
+	return !s.Drifted && s.Created.After(g.Memory.Doubt.At.Add(-CreationLag))
+}
+
 // LongFlawed reports whether the server's node is incomplete, or it has had a flaw for too long for that to pass.
 func (g *Group) LongFlawed(s *Server) bool {
 	return s.Memory.Lacks != "" || !s.Memory.Flawed.IsZero() && g.Now.Sub(s.Memory.Flawed) >= g.JoinTimeout
@@ -247,3 +252,6 @@ func Earlier(a, b time.Time) time.Time {
 	}
 	return b
 }
+
+// InFirstDay reports whether the server is young enough for a flaw to have come with its set-up.
+func (g *Group) InFirstDay(s *Server) bool { return g.Now.Sub(s.Created) < 24*time.Hour }

@@ -1,0 +1,74 @@
+package sim
+
+import (
+	"testing"
+	"time"
+)
+
+var fixedAtSix = usual("min = 6", "max = 6")
+
+// slowReboots takes each server down, in turn, for a little longer than repair_after.
+func (s *scenario) slowReboots(servers []*Machine, each time.Duration, between func()) {
+	for _, m := range servers {
+		m.PowerOff()
+		s.After(13*time.Minute, m.PowerOn)
+		s.run(each)
+		between()
+	}
+}
+
+// Maintenance of a fixed group, while new servers come up without Docker.
+func TestSlowRebootsOfAFixedGroupWhileNewServersLackDocker(t *testing.T) {
+	for _, keys := range [][]string{fixedAtSix, usual()} {
+		t.Run(keys[len(keys)-1], func(t *testing.T) {
+			againstPause(t, 4, keys, func(s *scenario, pause func()) int {
+				good := s.settled(6)
+				s.Nomad.Submit(Job{Name: "shop", Count: 4, CPU: 100, Driver: "docker"})
+				s.run(10 * time.Minute)
+				s.cloud.OnCreate = func(m *Machine) { m.NoDocker = true }
+				pause()
+				s.slowReboots(good, time.Hour, func() {})
+				return s.Nomad.Serving("shop")
+			})
+		})
+	}
+}
+
+func TestSlowRebootsOfAFixedGroupWhileNewServersTurnSick(t *testing.T) {
+	againstPause(t, 5, fixedAtSix, func(s *scenario, pause func()) int {
+		good := s.settled(6)
+		s.newOnesTurnSick(20 * time.Minute)
+		pause()
+		s.slowReboots(good, time.Hour, func() {})
+		return s.members()
+	})
+}
+
+// The maintenance reboots the daemons' hosts too.
+func TestSlowRebootsOfAFixedGroupWithSickNewServersAndNewLeaders(t *testing.T) {
+	eachUpset(t, func(t *testing.T, upset func(*stage)) {
+		againstPause(t, 5, fixedAtSix, func(s *scenario, pause func()) int {
+			good := s.settled(6)
+			s.cloud.OnCreate = func(m *Machine) { m.Sick = true }
+			pause()
+			s.slowReboots(good[:3], time.Hour, func() { upset(s.stage) })
+			return s.members()
+		})
+	})
+}
+
+func TestAFixedGroupLosesItsNewestServerAndTwoOthers(t *testing.T) {
+	eachUpset(t, func(t *testing.T, upset func(*stage)) {
+		s := given(t, web(fixedAtSix...), managed)
+		good := s.settled(6)
+		good[0].PowerOff()
+		s.run(45 * time.Minute)
+		for _, m := range []*Machine{s.bought()[6], good[1]} {
+			m.PowerOff()
+		}
+		s.run(5 * time.Minute)
+		upset(s.stage)
+		s.within(2*time.Hour, "six members", func() bool { return s.members() == 6 })
+		t.Log("whole at", s.now.Format(time.TimeOnly))
+	})
+}
