@@ -194,6 +194,11 @@ func (r *round) takes(choice fleet.Choice, old *state.Server) bool {
 	placesAll := func(shape *fit.Shape, kind fleet.JobType) bool {
 		space := fit.NewSpace(&others, nil)
 		space.Add(shape)
+		for _, p := range others.Pending {
+			if kind.Moves() && p.TaskGroup.Type.Moves() {
+				space.Place(p) // Nomad will, as soon as it joins
+			}
+		}
 		return !slices.ContainsFunc(old.Node.Allocs, func(a fleet.Alloc) bool {
 			return a.TaskGroup.Type == kind && !a.Stopping && space.Place(fleet.Pending{TaskGroup: a.TaskGroup, Count: 1, CSIVolumes: a.CSIVolumes}) == 0
 		})
