@@ -143,15 +143,19 @@ func (c *caps) roomByCount(b *buyer) int {
 // reserved returns what the other groups still need to reach their min, which a group above its own may not use.
 func (c *caps) reserved(by *buyer) (servers int, hourly float64) {
 	for _, b := range c.buyers {
-		missing := min(b.Min-b.planned(), b.Max-len(b.Servers)-b.created)
-		if b == by || missing <= 0 || by.planned() < by.Min || b.Dry && !by.Dry {
+		if b == by || by.planned() < by.Min || b.Dry && !by.Dry {
 			continue
 		}
-		servers += missing
-		if choices := b.OnSale(); len(choices) > 0 {
-			price, _ := b.Price(choices[0])
-			hourly += float64(missing) * price.Hourly
+		missing := max(0, min(b.Min-b.planned(), b.Max-len(b.Servers)-b.created))
+		// A create may yet be refused, and leave only the dearest choice.
+		asked := b.Grown + b.Count(func(s *state.Server) bool { return s.Unlisted })
+		asked = max(0, min(asked, b.Min-b.planned()+asked))
+		var cheapest, dearest float64
+		for _, choice := range b.OnSale() {
+			price, _ := b.Price(choice)
+			cheapest, dearest = min(cmp.Or(cheapest, price.Hourly), price.Hourly), max(dearest, price.Hourly)
 		}
+		servers, hourly = servers+missing, hourly+float64(missing)*dearest+float64(asked)*(dearest-cheapest)
 	}
 	return servers, hourly
 }
