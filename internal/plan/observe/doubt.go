@@ -61,7 +61,8 @@ func flawOf(g *state.Group, s *state.Server, lacking map[*state.Server]bool) str
 	switch {
 	case lacking[s]:
 		return "lacks a task driver that the others have"
-	case s == nil || s.Drifted || !g.InFirstDay(s):
+	case s == nil || !g.InFirstDay(s):
+	case s.Drifted && slices.ContainsFunc(g.Servers, func(other *state.Server) bool { return other.Memory.WasProven && !other.Drifted && !other.Adopted() }):
 	case brokeEarly(s):
 		how, _ := breakOf(g, s)
 		return how
