@@ -203,7 +203,7 @@ func observeRoll(g *state.Group, began time.Time, due int) {
 	// An image may change under its name, so only a recent one does.
 	var proven map[fleet.Choice]bool
 	for _, s := range replacements {
-		if s.Proven && g.Now.Sub(s.Created) < g.Trial+time.Hour && !g.Wary {
+		if s.Proven && s.Memory.Worked >= g.Memory.Outlast() && g.Now.Sub(s.Created) < g.Trial+time.Hour && !g.Wary {
 			memory.Put(&proven, s.Choice(), true)
 		}
 	}
