@@ -154,7 +154,10 @@ func judgeNew(g *state.Group, s *state.Server) {
 // pass ends the count of failed joins, and shows a catalog wrong that calls the server sold out.
 func pass(g *state.Group, s *state.Server) {
 	m := g.Memory
-	s.Memory.Passed, m.Lasted = true, 0
+	s.Memory.Passed = true
+	if g.Answers(s) {
+		m.Lasted = 0 // one from before the failures says nothing of the next
+	}
 	m.EndJoinFailures()
 	m.FailedJoins = slices.DeleteFunc(m.FailedJoins, func(f memory.FailedJoin) bool { return f.Choice == s.Memory.New })
 	if g.Account.Catalog.Offers[s.Choice()].Scarce {
