@@ -59,6 +59,7 @@ func noteGone(g *state.Group, id string, m *memory.Server) {
 	}
 	if m.IsNew() && !m.Counted && m.Phase.InSize() {
 		g.Memory.JoinFailed(m, "was deleted by something else", g.Now)
+		g.Memory.DistrustServer("the new server "+m.Name+" was deleted by something else", g.Now, g.Now)
 	}
 	// If it had vanished by the time of an unanswered repeat, that may have made another.
 	if create := g.Memory.Create(m.Name); create == nil || create.Retry.Error == "" || !m.DeleteAsked.IsZero() || g.Now.Sub(create.Sent) > state.CreationLag {
