@@ -21,7 +21,7 @@ func watchDoubt(g *state.Group) {
 			fails := s.Faulty() && slices.ContainsFunc(g.LoadBalancers, func(b state.Balancer) bool { return b.Has(s) && !b.Health[s.ID].Good() })
 			since(&s.Memory.Flawed, fails && !mending || lacking[s] || s.Blamed, g.Now)
 		}
-		if s.Phase != fleet.Serving && !brokeEarly(s) || s.Adopted() || s.Protected != "" {
+		if s.Phase != fleet.Serving && !brokeEarly(s) || s.Adopted() {
 			continue
 		}
 		sound := s.Memory.Passed || s.Proven && s.Memory.Worked >= m.Outlast()
