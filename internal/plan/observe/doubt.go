@@ -41,10 +41,10 @@ func watchDoubt(g *state.Group) {
 	}
 }
 
-// lasted is the age at which a server that had worked failed, if that was in its first hour.
+// lasted is the age at which a server that had worked failed, if that was in its first hour or may have been.
 func lasted(s *state.Server) time.Duration {
 	m := s.Memory
-	if age := cmp.Or(m.Flawed, m.Since).Sub(s.Created); !s.Works() && m.Worked > 0 && age < memory.LongestJoinBackoff {
+	if age := cmp.Or(m.Flawed, m.Since).Sub(s.Created); !s.Works() && m.Worked > 0 && (m.IsNew() || age < memory.LongestJoinBackoff) {
 		return age
 	}
 	return 0
@@ -52,7 +52,7 @@ func lasted(s *state.Server) time.Duration {
 
 // brokeEarly leaves out a failed create, which raises a doubt of its own. It goes by age too, for one that we found without a node.
 func brokeEarly(s *state.Server) bool {
-	young := s.Memory.IsNew() || s.Memory.Since.Sub(s.Created) < memory.LongestJoinBackoff
+	young := s.Memory.IsNew() || s.Memory.Failure == memory.Late || s.Memory.Since.Sub(s.Created) < memory.LongestJoinBackoff
 	return s.Phase == fleet.Broken && young && s.Memory.Failure != memory.CreateFailed
 }
 
