@@ -58,7 +58,7 @@ func healthOf(g *state.Group, s *state.Server) (_ state.Health, failsIn string) 
 		case verdict.Good():
 		case verdict == fleet.Untested && worked && m.Answered.After(m.Since) && g.Now.Sub(m.Answered) < g.JoinTimeout:
 			health = state.Unknown // some balancers forget every verdict when their members change
-		case verdict == fleet.Unhealthy && (worked || !m.Broke.IsZero()):
+		case verdict == fleet.Unhealthy && (m.Worked > 0 || !m.Broke.IsZero()):
 			return state.Sick, b.Name
 		// A stale read may have been made before the server was listed, and so could not recognise it.
 		case g.Now.After(deadline) && !m.Failing(status.Register) && (verdict != fleet.Untested || !worked) && (verdict != "" || !b.Read.Stale):
