@@ -57,7 +57,7 @@ func noteGone(g *state.Group, id string, m *memory.Server) {
 	if m.Phase == fleet.Serving || m.Phase.Departing() {
 		g.Memory.Changed = g.Now
 	}
-	if m.IsNew() && !m.Counted && m.Phase.InSize() {
+	if m.IsNew() && !m.Counted && (m.Phase.InSize() || m.Phase == fleet.Broken && m.Worked > 0) {
 		g.Memory.JoinFailed(m, "was deleted by something else", g.Now)
 		g.Memory.DistrustServer("the new server "+m.Name+" was deleted by something else", g.Now, g.Now)
 	}
