@@ -106,3 +106,7 @@ func eachMinute(t *testing.T, minutes []int, story func(t *testing.T, d time.Dur
 func (s *scenario) newOnesTurnSick(after time.Duration) {
 	s.cloud.OnCreate = func(m *Machine) { s.After(after, func() { m.Sick = true }) }
 }
+
+func (s *scenario) newOnesVanish(after time.Duration) {
+	s.cloud.OnCreate = func(m *Machine) { s.After(after, m.Vanish) }
+}

@@ -285,3 +285,34 @@ func TestASwapThatNeverJoinsHoldsBackAShrink(t *testing.T) {
 		s.wantNumber("members in the morning", s.members(), 4)
 	})
 }
+
+func TestOneFailedCreateDoesNotEndSwaps(t *testing.T) {
+	for _, kind := range []fleet.ErrorKind{fleet.Unavailable, fleet.RateLimited, fleet.Denied, fleet.Unknown, fleet.Refused, fleet.OverQuota} {
+		t.Run(string(kind), func(t *testing.T) {
+			s := givenPrices(t, whenCheaper)
+			s.config.Interval = time.Minute
+			s.add("fallback", "", time.Hour)
+			s.once(Fate{Err: fleet.Errorf(kind, "no")}, OpCreate)
+			s.run(48 * time.Hour)
+			t.Log(s.report().Reason, s.standing())
+			s.wantTypes("cheap")
+		})
+	}
+}
+
+func TestOneFailedJoinDoesNotEndSwaps(t *testing.T) {
+	s := givenPrices(t, whenCheaper)
+	s.config.Interval = time.Minute
+	s.cloud.SoldOut[cheap] = true
+	s.proven(2)
+	s.newOnesNeverJoin()
+	s.load(3)
+	s.run(5 * time.Minute)
+	s.cloud.OnCreate = nil
+	s.load(2)
+	s.run(time.Hour)
+	clear(s.cloud.SoldOut)
+	s.run(72 * time.Hour)
+	t.Log(s.report().Reason, s.standing(), s.shown(s.cloud.Machines("web")[0]))
+	s.wantTypes("cheap", "cheap")
+}

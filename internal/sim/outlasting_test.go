@@ -228,3 +228,46 @@ func TestAMendedImageRollsOutAfterADyingOne(t *testing.T) {
 		t.Log("done at", s.now.Format(time.TimeOnly))
 	})
 }
+
+// New servers are known to die after 25 minutes when max_age falls due. One old server is sick.
+func TestASickServersReplacementDoesNotVouchDuringADoubt(t *testing.T) {
+	keys := usual("replace.max_age = '4h'")
+	againstPause(t, 5, keys, func(s *scenario, pause func()) int {
+		good := s.settled(6)
+		s.newOnesPowerOff(25 * time.Minute)
+		s.load(7)
+		s.run(20 * time.Minute)
+		s.load(6)
+		s.run(time.Hour)
+		pause()
+		s.run(10 * time.Minute)
+		good[0].Sick = true
+		defer func() { s.t.Log("good left", kept(good[1:])) }()
+		return s.fewestMembers(4 * time.Hour)
+	})
+}
+
+// A good server was bought shortly before the image went bad.
+func TestAnEarlierGoodServerDoesNotShortenTheTest(t *testing.T) {
+	for name, upset := range map[string]func(*scenario){
+		"alone": func(*scenario) {}, "failover": func(s *scenario) { s.failOver() },
+		"blip": func(s *scenario) { s.blip(s.bought()[5], 40*time.Second) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			againstPause(t, 6, usual(), func(s *scenario, pause func()) int {
+				s.settled(5)
+				s.load(6)
+				s.run(5 * time.Minute)
+				s.newOnesPowerOff(25 * time.Minute)
+				s.load(7)
+				s.run(3 * time.Minute)
+				s.load(6)
+				s.run(37 * time.Minute)
+				pause()
+				upset(s)
+				s.run(time.Hour)
+				return s.nightAndMorning(6)
+			})
+		})
+	}
+}

@@ -78,3 +78,15 @@ policy.load = { kind = "demand", query = "load", target = 70 }
 	}
 	return bill
 }
+
+func TestMinComesFirstUnderACostCapInAStockOut(t *testing.T) {
+	s := givenPriced(t, "max_hourly_cost = 0.08", web(withFallback, "min = 1"), group("work"))
+	s.cloud.SoldOut[cheap] = true
+	old := s.add("fallback", "", time.Hour)
+	s.reads("work", 10)
+	s.run(time.Hour)
+	old.Vanish()
+	s.run(6 * time.Hour)
+	t.Log(s.standing())
+	s.wantServers(1)
+}

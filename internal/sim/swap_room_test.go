@@ -237,3 +237,19 @@ func TestAnOldPeakDoesNotTakeYesterdaysWithIt(t *testing.T) {
 		}
 	})
 }
+
+func TestNoSwapIsBoughtWhoseRoomPendingWorkWouldTake(t *testing.T) {
+	for name, keys := range map[string][]string{"demand": {whenCheaper, "max = 2"}, "allocation": {whenCheaper, "max = 2", fullyAllocated}} {
+		t.Run(name, func(t *testing.T) {
+			s := givenPrices(t, keys...)
+			s.config.Interval = time.Minute
+			s.add("fallback", "", time.Hour)
+			s.add("fallback", "", time.Hour)
+			s.Nomad.Submit(Job{Name: "app", Count: 2, MemoryMB: 6000})
+			s.Nomad.Submit(Job{Name: "other", Count: 1, MemoryMB: 6000})
+			s.run(24 * time.Hour)
+			t.Log(s.report().Reason, s.standing(), len(s.bought()))
+			s.wantServers(2)
+		})
+	}
+}

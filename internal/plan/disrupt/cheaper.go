@@ -68,7 +68,8 @@ func (r *round) cheapen() {
 func (r *round) atRest() bool {
 	m := r.Memory
 	return r.Working >= r.target.Wanted && r.Size == r.gate.tally(r.Group).size && r.Arriving+r.Departing+r.Outdated == 0 && !r.target.Expecting &&
-		r.Pin == nil && !m.JoinsFailing() && m.CrashesOfNew() == "" && !m.Swaps.Holds(r.Now) && (m.Buying.Error == "" || m.Buying.Lapsed(r.Now)) && !r.Account.RateLimitLow
+		r.Pin == nil && !m.JoinsFailing() && m.CrashesOfNew() == "" && !m.Swaps.Holds(r.Now) &&
+		(m.Buying.Error == "" || m.Buying.Lapsed(r.Now)) && !r.Account.RateLimitLow
 }
 
 // retried reports whether an operator has asked for a try, and none has been made since.
