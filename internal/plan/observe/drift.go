@@ -211,7 +211,8 @@ func observeRoll(g *state.Group, began time.Time, due int) {
 		// A roll tries new settings, and a swap a type in a location.
 		vouched := proven[s.Choice()] || len(proven) > 0 && !s.Cheaper()
 		s.Proven = s.Proven || vouched && s.Works() && s.Memory.Broke.IsZero()
-		if s.Replaces == nil && !s.Cheaper() && s.Memory.Failure != memory.CreateFailed && (s.Health == state.Broken || s.Faulty()) {
+		setAside := s.Phase == fleet.Cordoned && s.Memory.Working.IsZero() && !s.Memory.Broke.IsZero()
+		if s.Replaces == nil && !s.Cheaper() && s.Memory.Failure != memory.CreateFailed && (s.Health == state.Broken || s.Faulty() || setAside) {
 			g.Halted = s.Name
 		}
 		if s.Memory.Kills() && !s.Cheaper() && g.Memory.CrashesStand(g.Now) {
