@@ -173,7 +173,8 @@ func worthKeeping(gate *Gate, d *Disruption) bool {
 	if d.Cause == Repair {
 		// The place of one is enough to try new servers in.
 		inTheWay := gate.supply.Full(d.Group) && !slices.ContainsFunc(d.Servers, func(other *state.Server) bool {
-			unsound := other.OnTrial || !other.Memory.WasProven && !other.Works() || !other.Memory.Flawed.IsZero() && d.InFirstDay(other)
+			unsound := other.OnTrial || !other.Memory.WasProven && !other.Works() || !other.Memory.Flawed.IsZero() && d.InFirstDay(other) ||
+				other.Memory.IsNew() && (!other.Works() || other.Memory.Worked < d.Memory.Outlast())
 			return unsound && other.Protected == "" && other.Phase != fleet.Cordoned
 		})
 		return m.WasProven && !m.IsNew() && !m.Condemned && !m.Excused && m.Waited < longestReboot && !inTheWay
