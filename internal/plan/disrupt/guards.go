@@ -234,7 +234,9 @@ func newServersInDoubt(gate *Gate, d *Disruption) *Refusal {
 func makesRoomToTest(gate *Gate, d *Disruption) bool {
 	const tryWithin = 15 * time.Minute
 	return gate.without(d).size >= d.Size-1 && d.Now.Sub(d.Memory.ScaleIn) > tryWithin && gate.supply.AtLimit(d.Group) &&
-		!slices.ContainsFunc(d.Servers, func(s *state.Server) bool { return s.Phase.Departing() || s.Memory.IsNew() && !s.Memory.Passed })
+		!slices.ContainsFunc(d.Servers, func(s *state.Server) bool {
+			return s.Phase.Departing() || s.Memory.IsNew() && !s.Memory.Passed || s.Phase == fleet.Broken && d.InFirstDay(s)
+		})
 }
 
 func enoughStay(gate *Gate, d *Disruption) *Refusal {
