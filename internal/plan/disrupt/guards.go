@@ -226,7 +226,7 @@ func newServersInDoubt(gate *Gate, d *Disruption) *Refusal {
 	}
 	// Only the first test is part of a removal that goes well.
 	return refusal.expected(m.Tests.Pause <= firstTestWait && slices.ContainsFunc(d.Servers, func(s *state.Server) bool {
-		return (s.Untested() || s.NeverJoined()) && !s.Unlisted
+		return (s.Untested() || s.NeverJoined()) && !s.Unlisted && d.Now.Sub(s.Created) < 2*memory.LongestJoinBackoff
 	}))
 }
 
