@@ -218,6 +218,8 @@ func newServersInDoubt(gate *Gate, d *Disruption) *Refusal {
 		refusal.Why = m.Doubt.Why + ", and no new server has been proven since"
 	case !slices.ContainsFunc(d.OnSale(), inStock) && d.Now.Sub(m.InStock) > 24*time.Hour:
 		refusal.Limit, refusal.Why = status.LimitStock, "all of the group's types and locations are out of stock, and no new server has been proven since"
+	case d.shrinks() && cappedAtMin(d):
+		return &Refusal{Limit: status.LimitCost, Reported: true, Why: "max_hourly_cost is set and a price is unknown, so the group could not grow again"}
 	default:
 		return nil
 	}
@@ -228,6 +230,16 @@ func newServersInDoubt(gate *Gate, d *Disruption) *Refusal {
 	return refusal.expected(m.Tests.Pause <= firstTestWait && slices.ContainsFunc(d.Servers, func(s *state.Server) bool {
 		return (s.Untested() || s.NeverJoined()) && !s.Unlisted && d.Now.Sub(s.Created) < 2*memory.LongestJoinBackoff
 	}))
+}
+
+// cappedAtMin reports whether a cost cap would buy only min. A server whose own price is unknown may be the cause, and can go.
+func cappedAtMin(d *Disruption) bool {
+	priced := func(choice fleet.Choice) bool {
+		_, known := d.Price(choice)
+		return known
+	}
+	return d.State.Config.Cloud(d.Cloud).MaxHourlyCost != nil && (!slices.ContainsFunc(d.OnSale(), priced) ||
+		priced(d.Remove.Choice()) && slices.ContainsFunc(d.Account.Servers, func(s *fleet.Server) bool { return !priced(s.Choice()) }))
 }
 
 // makesRoomToTest lets one server leave a group that has no room for a test server, and the next only once that could have been tried.
