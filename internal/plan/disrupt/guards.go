@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"autoscaled/internal/config"
 	"autoscaled/internal/fit"
 	"autoscaled/internal/fleet"
 	"autoscaled/internal/plan/memory"
@@ -98,6 +99,10 @@ func inputsFresh(_ *Gate, d *Disruption) *Refusal {
 }
 
 func notNeeded(gate *Gate, d *Disruption) *Refusal {
+	// Nomad may place an allocation between the choice and the mark.
+	if s := d.Remove; d.ScaleIn.Select == config.Empty && s.Phase == fleet.Leaving && s.Outdated == "" && !s.Node.Idle() {
+		return &Refusal{Why: `it has allocations, and scale_in.select is "empty"`}
+	}
 	beingReplaced := d.Remove.Outdated != "" && (!d.Remove.Works() || d.Remove.Replacement != nil)
 	if !d.begun() || d.Pause != nil || beingReplaced || gate.without(d).size >= d.keep() {
 		return nil
