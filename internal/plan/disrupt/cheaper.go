@@ -118,7 +118,7 @@ func (r *round) cheaperThan(old fleet.Choice) (choices []fleet.Choice) {
 	// Where a policy counts servers, only the order of the list says that one can do another's work.
 	counted := !r.Has(config.Allocation) || r.Has(config.Demand) || r.Has(config.Utilization) || r.Has(config.Threshold)
 	for _, choice := range r.OnSale() {
-		if choice == old && counted {
+		if counted && !r.listedBefore(choice, old) {
 			break
 		}
 		price, known := r.Price(choice)
@@ -133,6 +133,14 @@ func (r *round) cheaperThan(old fleet.Choice) (choices []fleet.Choice) {
 		return cmp.Or(cmp.Compare(first.Hourly, second.Hourly), state.Rank(a.Location != old.Location)-state.Rank(b.Location != old.Location))
 	})
 	return choices
+}
+
+// listedBefore goes by the settings, since the old choice may no longer be on sale. What is not listed comes last.
+func (r *round) listedBefore(choice, old fleet.Choice) bool {
+	place := func(c fleet.Choice) []uint {
+		return []uint{uint(slices.Index(r.Server.Types, c.Type)), uint(slices.Index(r.Server.Locations, c.Location))}
+	}
+	return slices.Compare(place(choice), place(old)) < 0
 }
 
 // leavesRoomToGrow is for a smaller type that the operator has listed later. Max counts servers, and a busy small one
