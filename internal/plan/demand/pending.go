@@ -170,7 +170,7 @@ func (k *packer) decide(t *Target, spare *spareRoom) {
 	t.Verdict, _ = ask(k.Group, all) // hold remembers those servers once they are on their way
 	if len(t.Needs) == 0 {
 		t.Otherwise = t.Wanted
-	} else if room := k.supply.Room(k.Group, t.Wanted-k.Size, t.Needs[0][0]); room > 0 && k.Pause == nil {
+	} else if room := k.supply.Room(k.Group, t.Wanted-k.Size, k.best(t.Needs[0])); room > 0 && k.Pause == nil {
 		k.pack(room, true, true)
 		for _, p := range k.queue {
 			if room > len(needs) && len(try) > 0 && len(k.hopes(p)) > 0 {
@@ -240,7 +240,12 @@ func (k *packer) suitable(space *fit.Space, p fleet.Pending) (choices []fleet.Ch
 		}
 	}
 	if len(choices) > 0 {
-		best = choices[max(0, slices.IndexFunc(choices, func(c fleet.Choice) bool { return k.supply.Buyable(k.Group, c) }))]
+		best = k.best(choices)
 	}
 	return choices, best, refusal
+}
+
+// best returns the first choice that can be bought, or else the first.
+func (k *packer) best(choices []fleet.Choice) fleet.Choice {
+	return choices[max(0, slices.IndexFunc(choices, func(c fleet.Choice) bool { return k.supply.Buyable(k.Group, c) }))]
 }
