@@ -151,6 +151,8 @@ func Watch(g *state.Group) (r state.Result) {
 			r.Flag(status.ProblemDeleteFailing, s.Name, fmt.Sprintf("%s is still there %s after its delete", s.Name, text.Duration(longestDeletion)))
 		case m.Failing(status.Drain) && m.Backoff.Persistent() && s.Leaving():
 			r.Flag(status.ProblemDrainStuck, s.Name, "the drain of "+s.Name+" cannot be started: "+m.Backoff.Error)
+		case s.Leaving() && s.Inside != nil && s.Inside.Read.Settling && m.Departure.Deregistered.IsZero() && g.Now.Sub(m.Since) > g.JoinTimeout:
+			r.Flag(status.ProblemDrainStuck, s.Name, "the drain of "+s.Name+" waits for a change to balancer "+s.Inside.Name+" that does not finish")
 		case g.Overdue(s) && g.NomadDoubt() == "":
 			r.Flag(status.ProblemDrainStuck, s.Name, fmt.Sprintf("the drain of %s is overdue, with %s left", s.Name, text.Count(len(s.Node.Allocs), "allocation")))
 		}
