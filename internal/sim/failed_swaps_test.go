@@ -294,7 +294,6 @@ func TestOneFailedCreateDoesNotEndSwaps(t *testing.T) {
 			s.add("fallback", "", time.Hour)
 			s.once(Fate{Err: fleet.Errorf(kind, "no")}, OpCreate)
 			s.run(48 * time.Hour)
-			t.Log(s.report().Reason, s.standing())
 			s.wantTypes("cheap")
 		})
 	}
@@ -313,6 +312,5 @@ func TestOneFailedJoinDoesNotEndSwaps(t *testing.T) {
 	s.run(time.Hour)
 	clear(s.cloud.SoldOut)
 	s.run(72 * time.Hour)
-	t.Log(s.report().Reason, s.standing(), s.shown(s.cloud.Machines("web")[0]))
 	s.wantTypes("cheap", "cheap")
 }

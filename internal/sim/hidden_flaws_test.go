@@ -44,8 +44,7 @@ func TestARollOntoServersThatVanish(t *testing.T) {
 		good := s.settled(6)
 		s.newOnesVanish(d)
 		s.reload(web(usual(onChange, newImage)...), managed)
-		fewest := s.fewestMembers(4 * time.Hour)
-		t.Log("fewest", fewest, "good", kept(good), "bought", len(s.bought())-6, allProblems(s.runner.Report()))
+		s.run(4 * time.Hour)
 		s.want(kept(good) >= 4, "four good servers")
 		s.want(len(s.report().Problems) > 0, "a problem")
 	})
@@ -143,6 +142,37 @@ func TestTheOperatorRepairsTheReplacementThatHaltsARoll(t *testing.T) {
 			}
 			s.run(3 * time.Hour)
 			s.wantAtMost(fmt.Sprint("further good servers lost, of ", before), before-kept(good), 0)
+		})
+	}
+}
+
+func TestTheOperatorHandlesTheSickReplacementThatHaltsARoll(t *testing.T) {
+	for _, how := range []string{"not", "cordon", "drain", "protect", "remove", "console", "failover"} {
+		t.Run(how, func(t *testing.T) {
+			againstPause(t, 12, usual(onChange, "max = 16"), func(s *scenario, pause func()) int {
+				s.settled(12)
+				s.newOnesTurnSick(25 * time.Minute)
+				s.reload(web(usual(onChange, "max = 16", newImage)...), managed)
+				s.run(27 * time.Minute)
+				sick := s.bought()[12]
+				switch how {
+				case "cordon":
+					s.cordon(sick)
+				case "drain":
+					s.drain(sick, time.Hour)
+				case "protect":
+					s.protectByLabel(sick)
+				case "remove":
+					s.give(status.Command{Kind: status.Remove, Target: sick.Name})
+				case "console":
+					sick.Vanish()
+				case "failover":
+					s.failOver()
+				}
+				pause()
+				s.run(3 * time.Hour)
+				return s.fewestMembers(time.Hour)
+			})
 		})
 	}
 }

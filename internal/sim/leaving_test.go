@@ -432,3 +432,35 @@ func TestAServerThatWasChosenBeforeItWasProvenIsNotCalledBackForBecomingSo(t *te
 	s.load(1)
 	s.within(7*time.Minute, "the first server is gone", gone(s.bought()[0]))
 }
+
+func TestSelectEmptyDrainsNothingThatLandsDuringTheMark(t *testing.T) {
+	for _, op := range []Op{OpLabel, OpMarkIneligible} {
+		t.Run(string(op), func(t *testing.T) {
+			pausedOrNot(t, func(t *testing.T, pause func(*scenario)) {
+				s := given(t, web("scale_in.select = 'empty'"))
+				old := s.servers(2)
+				s.place(old[0], Job{Name: "other", CPU: 100, MemoryMB: 100})
+				s.run(time.Minute)
+				pause(s)
+				s.once(Fate{There: 20 * time.Second}, op)
+				s.load(1)
+				s.run(15 * time.Second)
+				s.place(old[1], Job{Name: "game", CPU: 100, MemoryMB: 100})
+				s.want(old[1].Node.hasAllocations(), "story: it has landed")
+				s.run(20 * time.Minute)
+				s.wantCalls(OpDrain, 0)
+			})
+		})
+	}
+}
+
+func (s *scenario) anyProblem() bool { return len(allProblems(s.runner.Report())) > 0 }
+
+func TestABalancerChangeThatHangsIsAProblem(t *testing.T) {
+	s := given(t, web(balanced), existing)
+	s.settled(3)
+	s.cloud.Rewire = 24 * time.Hour
+	s.load(2)
+	s.run(6 * time.Hour)
+	s.want(s.anyProblem() || len(s.cloud.Machines("web")) == 2, "a problem")
+}

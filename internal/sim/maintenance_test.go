@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"fmt"
 	"testing"
 	"time"
 )
@@ -69,6 +70,26 @@ func TestAFixedGroupLosesItsNewestServerAndTwoOthers(t *testing.T) {
 		s.run(5 * time.Minute)
 		upset(s.stage)
 		s.within(2*time.Hour, "six members", func() bool { return s.members() == 6 })
-		t.Log("whole at", s.now.Format(time.TimeOnly))
 	})
+}
+
+func TestSlowRebootsOfAFixedGroupWhileNewServersDie(t *testing.T) {
+	for name, spoil := range map[string]func(*scenario){
+		"off":    func(s *scenario) { s.newOnesPowerOff(25 * time.Minute) },
+		"sick":   func(s *scenario) { s.newOnesTurnSick(25 * time.Minute) },
+		"vanish": func(s *scenario) { s.newOnesVanish(25 * time.Minute) },
+	} {
+		for _, apart := range []int{30, 50, 60} {
+			t.Run(fmt.Sprint(name, apart), func(t *testing.T) {
+				againstPause(t, 4, fixedAtSix, func(s *scenario, pause func()) int {
+					good := s.settled(6)
+					spoil(s)
+					pause()
+					s.slowReboots(good, time.Duration(apart)*time.Minute, func() {})
+					s.run(time.Hour)
+					return s.fewestMembers(2 * time.Hour)
+				})
+			})
+		}
+	}
 }

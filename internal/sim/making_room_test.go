@@ -224,7 +224,6 @@ func TestMakingRoomBesideASystemJobIsNoLoop(t *testing.T) {
 	s.run(20 * time.Minute)
 	s.Nomad.Submit(Job{Name: "db", Count: 1, CPU: 100, MemoryMB: 3300})
 	s.run(8 * time.Hour)
-	t.Log("bought", len(s.bought()))
 	s.wantAtMost("bought", len(s.bought()), 5)
 	s.wantAtMost("drains", s.count(OpDrain), 5)
 }

@@ -241,3 +241,28 @@ func TestABlockedRollLeavesThePaidHourInForce(t *testing.T) {
 		s.run(3 * time.Hour)
 	}
 }
+
+func (s *scenario) unprice(serverType string) {
+	delete(s.cloud.Offers, fleet.Choice{Type: serverType, Location: "fsn1"})
+}
+
+func TestAnUnknownPriceElsewhereCostsNoServerOverNight(t *testing.T) {
+	pausedOrNot(t, func(t *testing.T, pause func(*scenario)) {
+		s := given(t, "max_hourly_cost = 1.0", web(usual("min = 1")...), group("db", "min = 1", "max = 1", "server.types = ['legacy']"), managed)
+		s.AddServer("db", "", 900*time.Hour)
+		s.reads("db", 1)
+		s.settled(5)
+		s.unprice("legacy")
+		s.run(2 * time.Hour)
+		pause(s)
+		s.wantNumber("members in the morning", s.nightAndMorning(5), 5)
+	})
+}
+
+func TestTwoGroupsDoNotBuyForOneJobUnderACostCap(t *testing.T) {
+	s := givenPriced(t, "max_hourly_cost = 0.035", group("a", byAllocation, "server.types = ['fallback', 'cheap']", halfHourHold), web(byAllocation, "server.types = ['cheap']", halfHourHold))
+	s.run(time.Minute)
+	s.Nomad.Submit(Job{Name: "app", Count: 1, CPU: 100, MemoryMB: 1000})
+	s.run(10 * time.Minute)
+	s.wantNumber("bought", len(s.bought()), 1)
+}

@@ -225,7 +225,6 @@ func TestAMendedImageRollsOutAfterADyingOne(t *testing.T) {
 		s.run(12 * time.Minute)
 		upset(s.stage)
 		s.within(2*time.Hour, "all are mended", func() bool { return s.withImage("mended") == 6 })
-		t.Log("done at", s.now.Format(time.TimeOnly))
 	})
 }
 
@@ -242,7 +241,6 @@ func TestASickServersReplacementDoesNotVouchDuringADoubt(t *testing.T) {
 		pause()
 		s.run(10 * time.Minute)
 		good[0].Sick = true
-		defer func() { s.t.Log("good left", kept(good[1:])) }()
 		return s.fewestMembers(4 * time.Hour)
 	})
 }

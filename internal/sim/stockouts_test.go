@@ -87,6 +87,5 @@ func TestMinComesFirstUnderACostCapInAStockOut(t *testing.T) {
 	s.run(time.Hour)
 	old.Vanish()
 	s.run(6 * time.Hour)
-	t.Log(s.standing())
 	s.wantServers(1)
 }

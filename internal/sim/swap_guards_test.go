@@ -210,3 +210,11 @@ func TestNoSwapIsBoughtWhileAMemberIsSick(t *testing.T) {
 	s.run(24 * time.Hour)
 	s.want(len(s.typesNow()) <= 3, fmt.Sprint("max is kept: ", s.typesNow(), s.standing()))
 }
+
+func TestARetiredTypeIsNotSwappedForALaterOne(t *testing.T) {
+	s := givenPriced(t, web(whenCheaper, "server.types = ['cx43', 'cx23']", "max = 10"))
+	s.settled(3)
+	s.cloud.Retired["cx43"] = true
+	s.run(5 * time.Hour)
+	s.wantTypes("cx43", "cx43", "cx43")
+}

@@ -230,7 +230,6 @@ func TestAnOldPeakDoesNotTakeYesterdaysWithIt(t *testing.T) {
 			s.run(12 * time.Hour)
 			s.Nomad.Scale("app", 56)
 			s.run(10 * time.Hour)
-			t.Log("day", day, s.typesNow())
 			s.wantAllOf("app", 56)
 			s.Nomad.Scale("app", 3)
 			s.run(2 * time.Hour)
@@ -248,7 +247,6 @@ func TestNoSwapIsBoughtWhoseRoomPendingWorkWouldTake(t *testing.T) {
 			s.Nomad.Submit(Job{Name: "app", Count: 2, MemoryMB: 6000})
 			s.Nomad.Submit(Job{Name: "other", Count: 1, MemoryMB: 6000})
 			s.run(24 * time.Hour)
-			t.Log(s.report().Reason, s.standing(), len(s.bought()))
 			s.wantServers(2)
 		})
 	}

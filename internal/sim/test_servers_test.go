@@ -245,3 +245,49 @@ func TestASwapServesAsTheTest(t *testing.T) {
 	s.within(time.Hour, "a server is bought", func() bool { return len(s.bought()) > 0 })
 	s.wantNumber("servers bought", len(s.bought()), 1)
 }
+
+func TestAGroupAtMaxGivesUpOnlyOneServerForDyingTests(t *testing.T) {
+	for _, repair := range []string{"10m", "0s", "2h"} {
+		t.Run(repair, func(t *testing.T) {
+			eachUpset(t, func(t *testing.T, upset func(*stage)) {
+				s := given(t, web(usual("max = 7", "repair_after = '"+repair+"'")...), managed)
+				good := s.settled(6)
+				s.newOnesPowerOff(25 * time.Minute)
+				s.load(7)
+				s.run(30 * time.Minute)
+				s.load(1)
+				for range 5 {
+					s.run(2 * time.Hour)
+					upset(s.stage)
+				}
+				s.wantAtMost("good lost", 6-kept(good), 1)
+			})
+		})
+	}
+}
+
+func (s *scenario) shrinksOrSaysSo(to int, d time.Duration) {
+	s.t.Helper()
+	s.load(float64(to))
+	silent := 0
+	for end := s.now.Add(d); s.now.Before(end); s.run(time.Minute) {
+		if len(s.cloud.Machines("web")) > to+1 && len(s.report().Problems) == 0 {
+			silent++
+		}
+	}
+	s.wantAtMost("minutes with a surplus and no problem", silent, 180)
+}
+
+func TestARebootedNewestServerAndFrequentReleases(t *testing.T) {
+	s := given(t, web(usual()...), managed)
+	s.settled(5)
+	s.load(6)
+	s.run(35 * time.Minute)
+	s.bought()[5].Reboot(2 * time.Minute)
+	s.every(45*time.Minute, func() {
+		for i, m := range s.cloud.Machines("web") {
+			s.After(time.Duration(i)*time.Minute, func() { s.blip(m, 30*time.Second) })
+		}
+	})
+	s.shrinksOrSaysSo(2, 10*time.Hour)
+}

@@ -99,12 +99,12 @@ func inputsFresh(_ *Gate, d *Disruption) *Refusal {
 }
 
 func notNeeded(gate *Gate, d *Disruption) *Refusal {
-	// Nomad may place an allocation between the choice and the mark.
-	if s := d.Remove; d.ScaleIn.Select == config.Empty && s.Phase == fleet.Leaving && s.Outdated == "" && !s.Node.Idle() {
-		return &Refusal{Why: `it has allocations, and scale_in.select is "empty"`}
-	}
-	beingReplaced := d.Remove.Outdated != "" && (!d.Remove.Works() || d.Remove.Replacement != nil)
-	if !d.begun() || d.Pause != nil || beingReplaced || gate.without(d).size >= d.keep() {
+	switch s := d.Remove; {
+	case !d.begun() || d.Pause != nil:
+		return nil
+	case d.ScaleIn.Select == config.Empty && s.Phase == fleet.Leaving && s.Outdated == "" && !s.Node.Idle():
+		return &Refusal{Why: `it has allocations, and scale_in.select is "empty"`} // Nomad placed one between the choice and the mark
+	case s.Outdated != "" && (!s.Works() || s.Replacement != nil), gate.without(d).size >= d.keep():
 		return nil
 	}
 	return &Refusal{Why: "it is wanted again: " + d.Target.Why}
@@ -177,15 +177,25 @@ func worthKeeping(gate *Gate, d *Disruption) bool {
 	s, m := d.Remove, d.Remove.Memory
 	if d.Cause == Repair {
 		// The place of one is enough to try new servers in.
-		inTheWay := gate.supply.Full(d.Group) && !slices.ContainsFunc(d.Servers, func(other *state.Server) bool {
-			unsound := other.OnTrial || !other.Memory.WasProven && !other.Works() || !other.Memory.Flawed.IsZero() && d.InFirstDay(other) ||
-				other.Memory.IsNew() && (!other.Works() || other.Memory.Worked < d.Memory.Outlast())
-			return unsound && other.Protected == "" && other.Phase != fleet.Cordoned
-		})
+		inTheWay := gate.supply.Full(d.Group) && !slices.ContainsFunc(d.Servers, d.beingTried)
 		return m.WasProven && !m.IsNew() && !m.Condemned && !m.Excused && m.Waited < longestReboot && !inTheWay
 	}
 	useless := d.LongFlawed(s) && (d.shrinks() || s.Faulty())
 	return !useless && !d.draining()
+}
+
+// beingTried reports whether a server has yet to show that new ones are of use.
+func (d *Disruption) beingTried(s *state.Server) bool {
+	switch m := s.Memory; {
+	case s.Protected != "" || s.Phase == fleet.Cordoned:
+		return false
+	case s.OnTrial || !m.Flawed.IsZero() && d.InFirstDay(s):
+		return true
+	case s.Works():
+		return m.IsNew() && m.Worked < d.Memory.Outlast()
+	default:
+		return m.IsNew() || !m.WasProven
+	}
 }
 
 const noneInItsPlace = ", so no new server could take its place"
