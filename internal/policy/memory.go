@@ -51,7 +51,8 @@ func (m Memory) renewed(rules Rules, in Input) Memory {
 	}
 
 	if m.At.IsZero() || interrupted && gap > rules.Hold {
-		m.Level = in.Size
+		// The lost servers may have been replaced already, so they count only as far as the size before is known.
+		m.Level = in.Size + min(in.Lost, max(0, max(m.Level, in.BeforeOutage)-in.Size))
 		m.Hold = Hold{Peaks: []Peak{{Size: in.Size + in.Lost}}}
 	}
 	m.At, m.Policies = in.Now, policies

@@ -53,8 +53,8 @@ type Input struct {
 
 	Size, Serving       int
 	Arriving, Departing int
-	// Lost counts the servers that have dropped out of the size by a failure.
-	Lost int
+	// Lost counts the servers that have dropped out of the size by a failure. BeforeOutage is the size when an outage began; zero with none.
+	Lost, BeforeOutage int
 	// Extra counts the replacements that serve beside their old servers. They lower an average, and are not in the size.
 	Extra int
 	// Grew is when our own growth last joined, Changed when any node last joined or left.

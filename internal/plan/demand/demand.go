@@ -99,7 +99,8 @@ func ask(g *state.Group, allocated usage) (policy.Verdict, policy.Memory) {
 		Now: g.Now, Elapsed: st.Elapsed, WaitsOver: st.Given != nil, Min: g.Min, Max: g.Max, Pin: g.Pin,
 		Held: g.Pause != nil || g.Dry || g.Memory.Held,
 		Size: g.Size, Serving: g.Serving, Arriving: g.Arriving, Lost: g.Count(func(s *state.Server) bool { return s.Lost && !s.InSize() }),
-		Extra: g.Count(func(s *state.Server) bool { return s.Extra() && s.Phase == fleet.Serving }), Departing: g.DepartingSoon(),
+		BeforeOutage: g.Count(func(s *state.Server) bool { return (s.Lost || s.InSize()) && s.Created.Before(g.Memory.Outage) }),
+		Extra:        g.Count(func(s *state.Server) bool { return s.Extra() && s.Phase == fleet.Serving }), Departing: g.DepartingSoon(),
 		Grew: warmingSince(g, g.Memory.Grew), Changed: warmingSince(g, g.Memory.Changed),
 		Readings: make([]policy.Reading, len(g.Policies)), Packed: allocated.packed, PackedLast: allocated.last,
 	}
