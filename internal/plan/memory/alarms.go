@@ -29,7 +29,6 @@ func (g *Group) Alarms(now, notBefore time.Time) string {
 	add(g.RollStopped != "", ".roll")
 	add(g.JoinsFailing(), ".joins")
 	addSince(g.Outage, ".outage-")
-	addSince(g.ChecksFailing, ".checks-")
 	addSince(g.Crashing.At, ".crashes-")
 	if now.Before(g.Doubt.Until) {
 		since := g.Doubt.Until.Add(-longestDoubt).Truncate(10 * time.Minute) // or each failure would be written
@@ -38,6 +37,7 @@ func (g *Group) Alarms(now, notBefore time.Time) string {
 		}
 		addSince(since, ".doubt-")
 	}
+	addSince(g.ChecksFailing, ".checks-") // a new leader can see this one for itself
 	if label == spec {
 		return ""
 	}
