@@ -157,8 +157,8 @@ func pass(g *state.Group, s *state.Server) {
 	s.Memory.Passed = true
 	if g.Answers(s) {
 		m.Lasted = 0 // one from before the failures says nothing of the next
+		m.EndJoinFailures()
 	}
-	m.EndJoinFailures()
 	m.FailedJoins = slices.DeleteFunc(m.FailedJoins, func(f memory.FailedJoin) bool { return f.Choice == s.Memory.New })
 	if g.Account.Catalog.Offers[s.Choice()].Scarce {
 		m.InStock = g.Now
