@@ -42,8 +42,8 @@ func Observe(snapshot *state.Snapshot, last *memory.Memory) *state.State {
 }
 
 func observeGroup(g *state.Group, last memory.Read, stopped stoppedAllocs) {
-	if g.Memory.Policy.At.IsZero() {
-		for _, s := range g.Servers {
+	for _, s := range g.Servers {
+		if s.Memory == nil { // the first listing may have missed their bearer
 			g.Memory.RestoreAlarms(s.Marks.Alarms)
 		}
 	}
