@@ -122,9 +122,14 @@ func noOutage(gate *Gate, d *Disruption) *Refusal {
 	return &Refusal{Limit: status.LimitOutage, Why: why, Whole: d.Cause != Repair}
 }
 
+// placeComesFree reports whether another of the group's servers is being repaired or deleted.
+func (gate *Gate) placeComesFree(g *state.Group) bool {
+	return gate.tally(g).repairing || slices.ContainsFunc(g.Servers, func(s *state.Server) bool { return s.Phase == fleet.Deleting })
+}
+
 // offMayGo lets servers that are off go one at a time: if none is missed, or to make room once all that were bought work.
 func offMayGo(gate *Gate, d *Disruption) bool {
-	if gate.tally(d.Group).repairing || slices.ContainsFunc(d.Servers, func(s *state.Server) bool { return s.Phase == fleet.Deleting }) {
+	if gate.placeComesFree(d.Group) {
 		return false
 	}
 	last := d.Memory.OffDeleted
@@ -177,7 +182,7 @@ func worthKeeping(gate *Gate, d *Disruption) bool {
 	s, m := d.Remove, d.Remove.Memory
 	if d.Cause == Repair {
 		// The place of one is enough to try new servers in.
-		inTheWay := gate.supply.Full(d.Group) && !slices.ContainsFunc(d.Servers, d.beingTried)
+		inTheWay := gate.supply.Full(d.Group) && !slices.ContainsFunc(d.Servers, d.beingTried) && !gate.placeComesFree(d.Group)
 		return m.WasProven && !m.IsNew() && !m.Condemned && !m.Excused && m.Waited < longestReboot && !inTheWay
 	}
 	useless := d.LongFlawed(s) && (d.shrinks() || s.Faulty())
