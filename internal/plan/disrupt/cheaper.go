@@ -150,7 +150,8 @@ func (r *round) leavesRoomToGrow(choice, old fleet.Choice) bool {
 		return true
 	}
 	small := r.Count(func(s *state.Server) bool { return r.smallerType(s.Choice(), old) })
-	return max(r.Memory.Peak, r.Size)+small < r.Max && r.State.Config.Cloud(r.Cloud).MaxServers == nil && !r.Has(config.Ceiling)
+	caps := r.State.Config.Cloud(r.Cloud)
+	return max(r.Memory.Peak, r.Size)+small < r.Max && caps.MaxServers == nil && caps.MaxHourlyCost == nil && !r.Has(config.Ceiling)
 }
 
 func (r *round) smaller(choice fleet.Choice, old *state.Server) bool {
