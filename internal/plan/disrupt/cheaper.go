@@ -149,6 +149,10 @@ func (r *round) leavesRoomToGrow(choice, old fleet.Choice) bool {
 	if slices.Index(r.Server.Types, choice.Type) <= slices.Index(r.Server.Types, old.Type) || !r.smallerType(choice, old) {
 		return true
 	}
+	asLarge := func(c fleet.Choice) bool { return !r.smallerType(c, old) && !r.Account.Catalog.Offers[c].Scarce }
+	if slices.Contains(r.Server.Types, old.Type) && !slices.ContainsFunc(r.OnSale(), asLarge) {
+		return false // it could not be bought back
+	}
 	small := r.Count(func(s *state.Server) bool { return r.smallerType(s.Choice(), old) })
 	caps := r.State.Config.Cloud(r.Cloud)
 	return max(r.Memory.Peak, r.Size)+small < r.Max && caps.MaxServers == nil && caps.MaxHourlyCost == nil && !r.Has(config.Ceiling)
