@@ -41,7 +41,7 @@ func (r *round) shrink() {
 		r.Curing = slices.ContainsFunc(r.Servers, func(s *state.Server) bool { return r.lately(s.Memory.Down) })
 	}
 	// A busy server has seconds in each hour in which to leave, and something may be in the way each time.
-	byPaidHour := r.ScaleIn.KeepPaidHour && !atOnce && r.Now.Sub(cmp.Or(r.Memory.Surplus, r.Now)) <= time.Hour+longestLead
+	byPaidHour := r.ScaleIn.KeepPaidHour && !atOnce && !r.placeIsAwaited() && r.Now.Sub(cmp.Or(r.Memory.Surplus, r.Now)) <= time.Hour+longestLead
 	chosen := r.choose(cause, surplus, byPaidHour)
 	if byPaidHour {
 		chosen = slices.DeleteFunc(r.dueNow(chosen), func(d *Disruption) bool {
@@ -59,6 +59,13 @@ func (r *round) shrink() {
 	if len(chosen) > 0 && cause == MakeRoom {
 		r.Block("", "empty servers leave, since the pending allocations need another kind", time.Time{})
 	}
+}
+
+// placeIsAwaited reports whether a cap keeps another group of the account short.
+func (r *round) placeIsAwaited() bool {
+	return slices.ContainsFunc(r.State.Groups, func(g *state.Group) bool {
+		return g != r.Group && g.Cloud == r.Cloud && r.gate.supply.Full(g) && len(g.Servers) < g.Max
+	})
 }
 
 // restIfBoughtAgain slows down the exchange of a new server for its like, which may turn out no better.
