@@ -367,3 +367,64 @@ func TestAMemberIsNotSickForABalancerReadFromBeforeTheFirstListing(t *testing.T)
 	}
 	s.run(5 * time.Minute)
 }
+
+// A peak met a stock-out. Later a network fault takes half of the nodes and all checks for eight minutes.
+func TestADoubtOutlastsAFailoverInAnOutage(t *testing.T) {
+	eachUpset(t, func(t *testing.T, upset func(*stage)) {
+		againstPause(t, 6, usual(), func(s *scenario, pause func()) int {
+			good := s.settled(6)
+			s.sellOut()
+			s.load(7)
+			s.run(5 * time.Minute)
+			s.load(3)
+			s.run(5 * time.Minute)
+			silence(good[:3]...)
+			for _, m := range good {
+				s.blip(m, 8*time.Minute)
+			}
+			s.run(4 * time.Minute)
+			upset(s.stage)
+			s.run(4 * time.Minute)
+			reviveAll(good[:3]...)
+			pause()
+			return s.nightAndMorning(6)
+		})
+	})
+}
+
+func TestAnEarlierServerDoesNotEndFailedJoinsUnderANewLeader(t *testing.T) {
+	eachUpset(t, func(t *testing.T, upset func(*stage)) {
+		s := given(t, web(usual("max = 20")...), managed)
+		s.settled(5)
+		s.load(6)
+		s.run(15 * time.Minute)
+		s.newOnesNeverJoin()
+		s.load(14)
+		s.run(14 * time.Minute)
+		s.wantProblem(status.ProblemJoinsFailing)
+		n := len(s.bought())
+		upset(s.stage)
+		s.run(9 * time.Minute)
+		s.wantAtMost("bought", len(s.bought())-n, 1)
+	})
+}
+
+func TestOneShortListingUnderANewLeaderKeepsARollStopped(t *testing.T) {
+	withAndWithout(t, "failover", func(t *testing.T, failover bool) {
+		keys := usual(onChange)
+		s := given(t, web(keys...), managed)
+		good := s.settled(6)
+		s.stopARoll(keys)
+		n := len(s.bought())
+		for _, m := range good {
+			m.Unlisted = m.Labels[fleet.LabelAlarms] != ""
+			s.After(20*time.Second, func() { m.Unlisted = false })
+		}
+		if failover {
+			s.failOver()
+		}
+		s.run(8 * time.Minute)
+		s.wantProblem(status.ProblemRollStopped)
+		_ = n
+	})
+}

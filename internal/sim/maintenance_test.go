@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"autoscaled/internal/status"
 	"fmt"
 	"testing"
 	"time"
@@ -92,4 +93,47 @@ func TestSlowRebootsOfAFixedGroupWhileNewServersDie(t *testing.T) {
 			})
 		}
 	}
+}
+
+func (s *scenario) offFor(d time.Duration, servers ...*Machine) {
+	for _, m := range servers {
+		m.PowerOff()
+		s.After(d, func() {
+			if m.Exists() && m.Deleted.IsZero() {
+				m.PowerOn()
+			}
+		})
+	}
+}
+
+func (s *scenario) stopARoll(keys []string) {
+	s.cloud.OnCreate = func(m *Machine) { m.Sick = true }
+	s.reload(web(append(keys, newImage)...), managed)
+	s.run(time.Hour)
+	s.wantProblem(status.ProblemRollStopped)
+}
+
+// Maintenance of one host takes three of nine off for a quarter of an hour, while new servers are known to be bad.
+func TestThreeSlowRebootsAtOnceInAFixedGroup(t *testing.T) {
+	keys := usual(onChange, "min = 9", "max = 9")
+	againstPause(t, 8, keys, func(s *scenario, pause func()) int {
+		good := s.settled(9)
+		s.stopARoll(keys)
+		pause()
+		s.offFor(15*time.Minute, good[:3]...)
+		s.run(3 * time.Hour)
+		return s.members()
+	})
+}
+
+func TestThreeSlowRebootsAtOnceInAStockOut(t *testing.T) {
+	againstPause(t, 8, usual("min = 9", "max = 9"), func(s *scenario, pause func()) int {
+		good := s.settled(9)
+		s.showStock(false)
+		s.run(2 * time.Hour)
+		pause()
+		s.offFor(15*time.Minute, good[:3]...)
+		s.run(3 * time.Hour)
+		return s.members()
+	})
 }

@@ -115,3 +115,14 @@ func TestAShrinkLeavesTheRoomOfAnotherGroupsReplacement(t *testing.T) {
 		}
 	}
 }
+
+func TestThePaidHourKeepsNoOtherGroupShortAtACap(t *testing.T) {
+	s := given(t, "max_servers = 4", web(paidHour), group("workers"))
+	s.reads("workers", 0)
+	s.servers(4)
+	s.run(time.Minute)
+	s.load(1)
+	s.reads("workers", 3)
+	short := s.secondsUnder(2*time.Hour, 3, func() int { return len(s.cloud.Machines("workers")) })
+	s.wantAtMost("seconds short", short, 600)
+}

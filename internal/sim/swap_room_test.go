@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"autoscaled/internal/fleet"
 	"fmt"
 	"slices"
 	"testing"
@@ -248,6 +249,47 @@ func TestNoSwapIsBoughtWhoseRoomPendingWorkWouldTake(t *testing.T) {
 			s.Nomad.Submit(Job{Name: "other", Count: 1, MemoryMB: 6000})
 			s.run(24 * time.Hour)
 			s.wantServers(2)
+		})
+	}
+}
+
+// The cap holds the peak on the dearest type, as the docs ask.
+func TestASwapUnderACostCapLeavesRoomForTheMorning(t *testing.T) {
+	pausedOrNot(t, func(t *testing.T, pause func(*scenario)) {
+		s := givenPriced(t, "max_hourly_cost = 0.056", web("server.types = ['cx43', 'cx23']", whenCheaper, fullyAllocated, "min = 3", halfHourHold))
+		s.servers(3)
+		s.Nomad.Submit(Job{Name: "base", Count: 3, MemoryMB: 1000, DistinctHosts: true})
+		s.Nomad.Submit(Job{Name: "a", Count: 3, MemoryMB: 9000})
+		s.run(time.Hour)
+		pause(s)
+		s.Nomad.Scale("a", 0)
+		s.run(8 * time.Hour)
+		s.Nomad.Scale("a", 3)
+		s.run(2 * time.Hour)
+		s.wantAllOf("a", 3)
+	})
+}
+
+func TestNoSwapGivesUpALargeServerThatIsSoldOut(t *testing.T) {
+	for _, how := range []string{"listed as sold out", "retired"} {
+		t.Run(how, func(t *testing.T) {
+			pausedOrNot(t, func(t *testing.T, pause func(*scenario)) {
+				s := givenPriced(t, web("server.types = ['cx43', 'cx23']", whenCheaper, fullyAllocated, "min = 1", halfHourHold))
+				large := fleet.Choice{Type: "cx43", Location: "fsn1"}
+				offer := s.cloud.Offers[large]
+				offer.Scarce = true
+				s.cloud.Offers[large], s.cloud.SoldOut[large], s.cloud.Retired["cx43"] = offer, true, how == "retired"
+				s.servers(1)
+				s.Nomad.Submit(Job{Name: "base", Count: 1, MemoryMB: 1000})
+				s.Nomad.Submit(Job{Name: "a", Count: 1, MemoryMB: 9000})
+				s.run(time.Hour)
+				pause(s)
+				s.Nomad.Scale("a", 0)
+				s.run(8 * time.Hour)
+				s.Nomad.Scale("a", 1)
+				s.run(2 * time.Hour)
+				s.wantAllOf("a", 1)
+			})
 		})
 	}
 }

@@ -1,0 +1,65 @@
+package sim
+
+import (
+	"fmt"
+	"testing"
+	"time"
+)
+
+// A power cut takes Prometheus, the leader and most servers.
+func TestAPowerCutTakesPrometheusAndTheLeader(t *testing.T) {
+	eachUpset(t, func(t *testing.T, upset func(*stage)) {
+		againstPause(t, 6, usual(), func(s *scenario, pause func()) int {
+			good := s.settled(6)
+			s.noReading("web", errUnavailable)
+			s.offFor(40*time.Minute, good[:4]...)
+			upset(s.stage)
+			s.run(time.Second)
+			pause()
+			s.run(time.Hour)
+			return s.members()
+		})
+	})
+}
+
+// The daemon's own host is in the power cut, and starts 35 minutes later with its state. Prometheus takes longer.
+func TestAPowerCutTakesPrometheusAndTheOnlyDaemon(t *testing.T) {
+	againstPause(t, 6, usual(), func(s *scenario, pause func()) int {
+		good := s.settled(6)
+		pause()
+		s.runner.Kill()
+		s.noReading("web", errUnavailable)
+		s.offFor(90*time.Minute, good[:4]...)
+		s.run(35 * time.Minute)
+		s.restart()
+		s.run(2 * time.Hour)
+		return s.members()
+	})
+}
+
+func TestAThresholdGroupKeepsItsSizeThroughRepairs(t *testing.T) {
+	eachUpset(t, func(t *testing.T, upset func(*stage)) {
+		s := given(t, web(usual(byThreshold)...), managed)
+		good := s.servers(6)
+		s.reads("q", 50)
+		s.run(time.Hour)
+		s.offFor(40*time.Minute, good[:4]...)
+		upset(s.stage)
+		s.run(2 * time.Hour)
+		s.want(s.members() >= 6, fmt.Sprint("six members: ", s.members()))
+	})
+}
+
+func TestANewLeaderDoesNotReplaceLostServersTwice(t *testing.T) {
+	for _, lost := range []int{1, 4} {
+		s := given(t, web(usual(byThreshold, "max = 20")...), managed)
+		good := s.servers(6)
+		s.reads("q", 50)
+		s.run(time.Hour)
+		silence(good[:lost]...)
+		s.run(5 * time.Minute)
+		s.failOver()
+		s.run(time.Hour)
+		s.wantNumber("bought", len(s.bought()), lost)
+	}
+}
