@@ -28,7 +28,7 @@ type Server struct {
 	LastDrain time.Time `json:"last_drain,omitzero"`
 	Shutdown  time.Time `json:"shutdown,omitzero"`
 
-	// New is its choice, from when we see it arrive, or find it in its first hour, until it has worked for so long that a break says nothing of its settings.
+	// New is its choice, from when we see it arrive, or find it in its first hour, until it has passed and is so old that a break says nothing of its settings.
 	New fleet.Choice `json:"new,omitzero"`
 	// Passed says that it has ended the count of failed joins, and Counted that it has added to it or stopped a roll.
 	Passed    bool `json:"passed,omitempty"`

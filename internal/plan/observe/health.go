@@ -96,7 +96,7 @@ func timeHealth(g *state.Group, s *state.Server) {
 	s.Proven = s.Works() && m.Worked >= g.TrialOf(s)
 	m.WasProven = m.WasProven || s.Proven || !m.IsNew() && s.Replaces == nil && g.Now.Sub(s.Created) > g.JoinTimeout+g.Trial
 	// One that comes back from a drain fails its checks until its allocations have too. One that has drifted is never judged.
-	if s.Phase == fleet.Draining || s.Drifted && m.Worked >= memory.LongestJoinBackoff {
+	if s.Phase == fleet.Draining || s.Drifted && s.Proven && g.Now.Sub(s.Created) >= memory.LongestJoinBackoff {
 		m.New = fleet.Choice{}
 	}
 }
@@ -123,7 +123,7 @@ func judgeNew(g *state.Group, s *state.Server) {
 	if m.IsNew() && !m.Passed && worked > 0 && worked >= max(g.Trial, g.Memory.Outlast()) {
 		pass(g, s)
 	}
-	if m.Passed && worked >= memory.LongestJoinBackoff {
+	if m.Passed && g.Now.Sub(s.Created) >= memory.LongestJoinBackoff {
 		m.New = fleet.Choice{}
 	}
 	if m.Counted || m.Failure == memory.CreateFailed || s.Health != state.Broken && s.Health != state.Sick {
