@@ -183,7 +183,8 @@ func worthKeeping(gate *Gate, d *Disruption) bool {
 	if d.Cause == Repair {
 		// The place of one is enough to try new servers in.
 		inTheWay := gate.supply.Full(d.Group) && !slices.ContainsFunc(d.Servers, d.beingTried) && !gate.placeComesFree(d.Group)
-		return m.WasProven && !m.IsNew() && !m.Condemned && !m.Excused && m.Waited < longestReboot && !inTheWay
+		brokeEarly := m.IsNew() && m.Since.Sub(s.Created) < memory.LongestJoinBackoff
+		return m.WasProven && !brokeEarly && !m.Condemned && !m.Excused && m.Waited < longestReboot && !inTheWay
 	}
 	useless := d.LongFlawed(s) && (d.shrinks() || s.Faulty())
 	return !useless && !d.draining()
