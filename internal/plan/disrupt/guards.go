@@ -172,8 +172,16 @@ func couldBeBoughtBack(gate *Gate, d *Disruption) *Refusal {
 	refusal := cmp.Or(newServersFail(d), newServersInDoubt(gate, d))
 	if refusal != nil && d.Cause == Repair {
 		refusal.Reported, refusal.Test = true, false
+	} else if d.Cause == Repair && awaitsReplacement(gate, d) {
+		return &Refusal{Why: "no new server works in its place yet"}
 	}
 	return refusal
+}
+
+// awaitsReplacement reports whether a short group has room for a server that has yet to show whether new ones can be had.
+func awaitsReplacement(gate *Gate, d *Disruption) bool {
+	return d.Working < d.Target.Wanted && !gate.supply.Full(d.Group) &&
+		(d.Size < d.Target.Wanted || slices.ContainsFunc(d.Servers, func(s *state.Server) bool { return s.Untested() && !s.Works() }))
 }
 
 // worthKeeping reports whether a server is better than none. A broken one may yet come back, unless it is in the way.
