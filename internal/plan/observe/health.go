@@ -130,7 +130,7 @@ func judgeNew(g *state.Group, s *state.Server) {
 		return
 	}
 	// One that had been proven, or has taken over, may only be rebooting. It counts once it is due for repair, or has long been sick.
-	if m.Worked > 0 && (m.Worked >= g.Trial || s.Marks.Replaces != "") && s.Replaces == nil && !g.LongFlawed(s) && !m.Condemned && m.Waited < cmp.Or(g.RepairAfter, g.JoinTimeout) {
+	if m.Worked > 0 && (m.Worked >= g.Trial || s.Marks.Replaces != "") && (s.Replaces == nil || !m.IsNew()) && !g.LongFlawed(s) && !m.Condemned && m.Waited < cmp.Or(g.RepairAfter, g.JoinTimeout) {
 		return
 	}
 	how, ownFault := breakOf(g, s)
