@@ -181,6 +181,9 @@ func (g *Group) CreateFailed(choice fleet.Choice, err error, now time.Time) {
 		return
 	}
 	g.Distrust("a create has failed ("+err.Error()+")", now)
+	if kind == fleet.OutOfStock {
+		g.Doubt.At = now.Add(time.Minute) // a server from the minute before may end a doubt, but this one would have been the last in stock
+	}
 	if (kind == fleet.OutOfStock || g.Tests.Holds(now)) && now.Sub(last.At) < longestDoubt {
 		g.Doubt.Until = last.Until
 	}
