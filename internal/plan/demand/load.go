@@ -48,8 +48,8 @@ func (t *Target) load(k *packer, nodes []*fleet.Node, coming []*fit.Shape, pendi
 				t.used = t.used.plus(alloc.Uses, 1)
 			}
 		}
-		if someStay && !node.Schedulable() {
-			continue // the size of one that leaves says nothing of those that take its allocations
+		if someStay && !node.Schedulable() && node.BatchAllocs() == 0 {
+			continue // the size of one that leaves says nothing of those that take its allocations, but batch ones stay
 		}
 		allocatable, coreMHz, servers = allocatable.plusNode(node, 1), node.CoreMHz, servers+1
 		if !node.Idle() {
