@@ -208,9 +208,9 @@ func (r *round) takes(choice fleet.Choice, old *state.Server) bool {
 	placesAll := func(shape *fit.Shape, kind fleet.JobType) bool {
 		space := fit.NewSpace(&others, nil)
 		space.Add(shape)
-		for _, p := range others.Pending {
+		for _, p := range slices.Concat(others.Pending, r.State.Absent()) {
 			if kind.Moves() && p.TaskGroup.Type.Moves() {
-				space.Place(p) // Nomad will, as soon as it joins
+				space.Place(p) // Nomad will, as soon as it joins or their back-off ends
 			}
 		}
 		return !slices.ContainsFunc(old.Node.Allocs, func(a fleet.Alloc) bool {
