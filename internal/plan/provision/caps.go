@@ -92,13 +92,17 @@ func (c *caps) take(b *buyer, choices []fleet.Choice) (fleet.Choice, bool) {
 		unpriced = choices[0].String()
 	}
 	b.full = b.left > 0 && b.created == 0
+	kept := ""
+	if servers, _ := c.reserved(b); servers > 0 {
+		kept = ", counting " + text.Count(servers, "server") + " that the min of other groups still needs"
+	}
 	switch {
 	case c.roomByCount(b) == 0:
-		b.Block(status.LimitMaxServers, fmt.Sprintf("%s allows %s over all groups (max_servers)", c.Name, text.Count(*c.MaxServers, "server")), time.Time{})
+		b.Block(status.LimitMaxServers, fmt.Sprintf("%s allows %s over all groups (max_servers)%s", c.Name, text.Count(*c.MaxServers, "server"), kept), time.Time{})
 	case unpriced != "":
 		b.Block(status.LimitCost, "the group grows only to min: max_hourly_cost is set, and the price of "+unpriced+" is unknown", time.Time{})
 	default:
-		b.Block(status.LimitCost, fmt.Sprintf("one more would take %s over its max_hourly_cost of %v %s", c.Name, *c.MaxHourlyCost, c.account.Catalog.Currency), time.Time{})
+		b.Block(status.LimitCost, fmt.Sprintf("one more would take %s over its max_hourly_cost of %v %s%s", c.Name, *c.MaxHourlyCost, c.account.Catalog.Currency, kept), time.Time{})
 	}
 	return fleet.Choice{}, false
 }
