@@ -110,3 +110,9 @@ func (s *scenario) newOnesTurnSick(after time.Duration) {
 func (s *scenario) newOnesVanish(after time.Duration) {
 	s.cloud.OnCreate = func(m *Machine) { s.After(after, m.Vanish) }
 }
+
+func againstPauseWithUpsets(t *testing.T, wanted int, keys []string, story func(s *scenario, pause, upset func()) int) {
+	eachUpset(t, func(t *testing.T, upset func(*stage)) {
+		againstPause(t, wanted, keys, func(s *scenario, pause func()) int { return story(s, pause, func() { upset(s.stage) }) })
+	})
+}

@@ -314,3 +314,48 @@ func TestOneFailedJoinDoesNotEndSwaps(t *testing.T) {
 	s.run(72 * time.Hour)
 	s.wantTypes("cheap", "cheap")
 }
+
+func TestBatchWorkOnALeavingLargeServerBuysNoSmallOnes(t *testing.T) {
+	for _, how := range []string{"swap", "roll", "remove"} {
+		t.Run(how, func(t *testing.T) {
+			keys := []string{twoSizes, byAllocation, halfHourHold, paidHour}
+			if how == "swap" {
+				keys = append(keys, whenCheaper)
+			}
+			s := givenPrices(t, keys...)
+			s.config.Interval = time.Minute
+			old := s.add("cx43", "", 5*time.Hour)
+			s.place(old, Job{Name: "api", MemoryMB: 500})
+			s.run(time.Minute)
+			if how == "roll" {
+				s.command(status.Command{Kind: status.Replace, Target: old.Name})
+			}
+			if how == "remove" {
+				s.place(s.add("cx23", "", time.Hour), Job{Name: "shop", MemoryMB: 500})
+			} else {
+				s.within(2*time.Hour, "bought", func() bool { return len(s.bought()) > 0 })
+			}
+			s.place(old, Job{Name: "export", Type: fleet.Batch, CPU: 100, MemoryMB: 12000, Runtime: 10 * time.Hour})
+			s.run(time.Minute)
+			if how == "remove" {
+				s.command(remove(old))
+			}
+			s.run(13 * time.Hour)
+			s.wantAtMost("bought", len(s.bought()), 1)
+			s.wantTypes("cx23")
+		})
+	}
+}
+
+func TestASwapBesideACrashLoopIsNoLoop(t *testing.T) {
+	for name, keys := range map[string][]string{"demand": {whenCheaper, twoSizes}, "allocation": {whenCheaper, twoSizes, fullyAllocated}} {
+		t.Run(name, func(t *testing.T) {
+			s := givenPrices(t, append(keys, halfHourHold, paidHour)...)
+			s.config.Interval = time.Minute
+			s.place(s.add("cx43", "", 5*time.Hour), Job{Name: "api", MemoryMB: 2500})
+			s.Nomad.Submit(Job{Name: "flaky", Count: 1, MemoryMB: 2500, Uptime: time.Minute, RescheduleDelay: time.Hour})
+			s.run(24 * time.Hour)
+			s.wantAtMost("bought", len(s.bought()), 0)
+		})
+	}
+}

@@ -137,3 +137,63 @@ func TestThreeSlowRebootsAtOnceInAStockOut(t *testing.T) {
 		return s.members()
 	})
 }
+
+func TestASlowRebootWhoseReplacementIsSick(t *testing.T) {
+	againstPauseWithUpsets(t, 6, usual(), func(s *scenario, pause, upset func()) int {
+		good := s.settled(6)
+		pause()
+		s.cloud.OnCreate = func(m *Machine) { m.Sick = true }
+		s.offFor(13*time.Minute, good[:2]...)
+		s.run(time.Minute)
+		upset()
+		s.run(2 * time.Hour)
+		return s.members()
+	})
+}
+
+func TestACooldownAndASlowRebootInAStockOut(t *testing.T) {
+	againstPause(t, 6, usual("scale_out.cooldown = '30m'"), func(s *scenario, pause func()) int {
+		good := s.settled(5)
+		s.load(6)
+		s.run(3 * time.Minute)
+		pause()
+		s.sellOut()
+		s.offFor(13*time.Minute, good[0])
+		s.run(time.Hour)
+		return s.members()
+	})
+}
+
+func TestAPauseEndsInAStockOut(t *testing.T) {
+	for _, keys := range [][]string{usual(), {halfHourHold}} {
+		t.Run(fmt.Sprint(len(keys)), func(t *testing.T) {
+			s := given(t, web(keys...), managed)
+			good := s.settled(6)
+			s.sellOut()
+			s.command(status.Command{Kind: status.Pause, Target: "web"})
+			s.offFor(30*time.Minute, good[:2]...)
+			s.run(20 * time.Minute)
+			s.command(status.Command{Kind: status.Resume, Target: "web"})
+			s.run(time.Hour)
+			s.wantNumber("working", s.working(), 6)
+		})
+	}
+}
+
+// The daemon restarts with its state after a night in which a server was down twice.
+func TestRepairAfterDoesNotAddUpOverARestart(t *testing.T) {
+	againstPause(t, 6, usual("min = 6", "max = 6"), func(s *scenario, pause func()) int {
+		good := s.settled(6)
+		pause()
+		s.sellOut()
+		s.offFor(9*time.Minute, good[0])
+		s.run(8 * time.Minute)
+		s.runner.Kill()
+		s.run(3 * time.Hour)
+		s.offFor(6*time.Minute, good[0])
+		s.run(time.Minute)
+		s.restart()
+		s.run(time.Hour)
+		return s.members()
+	})
+}

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"autoscaled/internal/fleet"
 	"fmt"
 	"testing"
 	"time"
@@ -125,4 +126,30 @@ func TestThePaidHourKeepsNoOtherGroupShortAtACap(t *testing.T) {
 	s.reads("workers", 3)
 	short := s.secondsUnder(2*time.Hour, 3, func() int { return len(s.cloud.Machines("workers")) })
 	s.wantAtMost("seconds short", short, 600)
+}
+
+func TestACapSaysThatRoomIsKeptForAnotherGroup(t *testing.T) {
+	for _, limit := range []string{"max_servers = 4", "max_hourly_cost = 0.04"} {
+		t.Run(limit, func(t *testing.T) {
+			s := given(t, limit, web(), group("db", "min = 2", "server.types = ['cpx32']"))
+			s.cloud.SoldOut[fleet.Choice{Type: "cpx32", Location: "fsn1"}] = true
+			s.reads("db", 0)
+			s.load(4)
+			s.run(20 * time.Minute)
+			s.wantServers(2)
+			s.wantBlocker("min")
+		})
+	}
+}
+
+func TestAGroupThatNoDeleteCanHelpLeavesThePaidHourInForce(t *testing.T) {
+	s := givenPriced(t, "max_hourly_cost = 0.035", web(paidHour, "server.types = ['cheap']", "scale_in.hold = '5m'"), group("gpu", "server.types = ['fallback']"))
+	s.reads("gpu", 1)
+	for range 12 {
+		s.load(3)
+		s.run(8 * time.Minute)
+		s.load(1)
+		s.run(12 * time.Minute)
+	}
+	s.wantAtMost("bought", len(s.bought()), 11)
 }

@@ -89,3 +89,17 @@ func TestMinComesFirstUnderACostCapInAStockOut(t *testing.T) {
 	s.run(6 * time.Hour)
 	s.wantServers(1)
 }
+
+func TestAShortSpikeGetsTheLastServer(t *testing.T) {
+	againstPauseWithUpsets(t, 6, usual(), func(s *scenario, pause, upset func()) int {
+		s.settled(6)
+		s.cloud.OnCreate = func(*Machine) { s.sellOut() }
+		s.load(9)
+		s.run(45 * time.Second)
+		s.load(6)
+		s.run(10 * time.Minute)
+		pause()
+		upset()
+		return s.nightAndMorning(6)
+	})
+}

@@ -342,3 +342,16 @@ func TestAServerWhoseNodeHasVanishedIsAProblemWithRepairOff(t *testing.T) {
 	s.followAdvice(status.Repair, m.Name)
 	s.within(time.Minute, "it is deleted", gone(m))
 }
+
+func TestAShortageCountsFromWhenMoreWereWantedThoughAnEarlierOneEnds(t *testing.T) {
+	s := given(t, web())
+	s.proven(2)
+	s.cloud.Boot, s.cloud.Quota = 8*time.Minute, 3
+	s.load(3)
+	s.run(time.Minute)
+
+	s.load(5)
+	s.run(15*time.Minute + 30*time.Second)
+
+	s.wantProblem(status.ProblemShort)
+}

@@ -291,3 +291,18 @@ func TestARebootedNewestServerAndFrequentReleases(t *testing.T) {
 	})
 	s.shrinksOrSaysSo(2, 10*time.Hour)
 }
+
+func TestASlowWarmupBuysOneTest(t *testing.T) {
+	eachMinute(t, []int{2, 10, 20, 40}, func(t *testing.T, d time.Duration) {
+		s := given(t, web(usual("trial = '10m'", "warmup = '"+d.String()+"'")...), managed)
+		s.settled(6)
+		s.sellOut()
+		s.load(7)
+		s.run(5 * time.Minute)
+		s.load(2)
+		clear(s.cloud.SoldOut)
+		s.run(4 * time.Hour)
+		s.wantServers(2)
+		s.wantAtMost("tests", len(s.bought())-6, 1)
+	})
+}

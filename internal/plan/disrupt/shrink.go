@@ -61,9 +61,10 @@ func (r *round) shrink() {
 	}
 }
 
-// placeIsAwaited reports whether a cap keeps another group of the account short.
+// placeIsAwaited reports whether max_servers keeps another group short. Under a cost cap or a quota, a delete may not help.
 func (r *round) placeIsAwaited() bool {
-	return slices.ContainsFunc(r.State.Groups, func(g *state.Group) bool {
+	most := r.State.Config.Cloud(r.Cloud).MaxServers
+	return most != nil && len(r.Account.Servers) >= *most && slices.ContainsFunc(r.State.Groups, func(g *state.Group) bool {
 		return g != r.Group && g.Cloud == r.Cloud && r.gate.supply.Full(g) && len(g.Servers) < g.Max
 	})
 }

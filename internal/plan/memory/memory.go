@@ -109,9 +109,11 @@ type Group struct {
 	CheckedAt time.Time            `json:"checked_at,omitzero"`
 	// Stopped is when one of them was last seen stopped, or scaled to zero.
 	Stopped time.Time `json:"stopped,omitzero"`
-	// Short is since when fewer than ShortOf servers work. Unbought is since when pending allocations ask for more.
+	// Short is since when fewer than ShortOf servers work, and Rose since when even more are wanted.
+	// Unbought is since when pending allocations ask for more.
 	Short    time.Time `json:"short,omitzero"`
 	ShortOf  int       `json:"short_of,omitempty"`
+	Rose     time.Time `json:"rose,omitzero"`
 	Unbought time.Time `json:"unbought,omitzero"`
 
 	// Held says that the last pass could not grow it, for a cause that lasts.

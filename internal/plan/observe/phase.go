@@ -194,6 +194,9 @@ func failureOf(g *state.Group, s *state.Server) (_ memory.Failure, detail string
 func timeFailure(g *state.Group, s *state.Server, failure memory.Failure) {
 	m := s.Memory
 	if failure != "" && !s.NeverJoined() {
+		if g.State.Elapsed == 0 && g.Now.Sub(m.Down) > g.JoinTimeout {
+			m.Waited = 0 // it may have been back while no daemon ran
+		}
 		m.Down = g.Now
 	}
 	switch {

@@ -1,0 +1,86 @@
+package sim
+
+import (
+	"autoscaled/internal/status"
+	"fmt"
+	"testing"
+	"time"
+)
+
+func (s *scenario) releasesEvery(each time.Duration) (stop func()) {
+	on := true
+	s.every(each, func() {
+		for _, m := range s.cloud.Machines("web") {
+			if on && !m.Sick {
+				m.Sick = true
+				s.After(90*time.Second, func() { m.Sick = false })
+			}
+		}
+	})
+	return func() { on = false }
+}
+
+// A working day with a release every 45 minutes. In the evening, slow reboots during a stock-out.
+func TestReleasesDoNotKeepServersNewAllDay(t *testing.T) {
+	againstPauseWithUpsets(t, 6, usual(), func(s *scenario, pause, upset func()) int {
+		stop := s.releasesEvery(45 * time.Minute)
+		good := s.settled(6)
+		s.run(6 * time.Hour)
+		stop()
+		s.sellOut()
+		pause()
+		upset()
+		s.run(time.Minute)
+		for _, m := range good[:3] {
+			s.offFor(13*time.Minute, m)
+			s.run(15 * time.Minute)
+		}
+		s.run(time.Hour)
+		return s.members()
+	})
+}
+
+// The same day, and no stock-out: three hosts die.
+func TestReleasesDoNotMakeOldServersFailedJoins(t *testing.T) {
+	s := given(t, web(usual("max = 20")...), managed)
+	s.releasesEvery(45 * time.Minute)
+	good := s.settled(12)
+	s.run(6 * time.Hour)
+	silence(good[:3]...)
+	s.throughout(time.Hour, "no failed joins", func() bool { return !has(s.report(), status.ProblemJoinsFailing) })
+}
+
+// The daemon is stopped soon after a purchase, for maintenance that takes hours.
+func TestServersAgeWhileTheDaemonIsStopped(t *testing.T) {
+	againstPauseWithUpsets(t, 6, usual(), func(s *scenario, pause, upset func()) int {
+		good := s.proven(6)
+		pause()
+		s.runner.Kill()
+		s.run(30 * time.Hour)
+		s.sellOut()
+		s.offFor(20*time.Minute, good[:2]...)
+		s.run(2 * time.Minute)
+		s.restart()
+		upset()
+		s.run(time.Hour)
+		return s.members()
+	})
+}
+
+func TestAnOldReplacementRebootsWhileItsServerWaitsForBatch(t *testing.T) {
+	eachUpset(t, func(t *testing.T, upset func(*stage)) {
+		s := given(t, web(usual(onChange)...), managed)
+		good := s.settled(3)
+		for i, m := range good {
+			s.place(m, Job{Name: fmt.Sprint("crunch", i), Type: "batch", CPU: 100, MemoryMB: 100, Runtime: 5 * time.Hour})
+		}
+		s.reload(web(usual(onChange, newImage)...), managed)
+		s.run(3 * time.Hour)
+		upset(s.stage)
+		s.run(time.Minute)
+		s.bought()[3].Reboot(2 * time.Minute)
+		s.run(6 * time.Hour)
+		s.wantNoProblem(status.ProblemRollStopped)
+		s.wantNumber("new", s.withImage("new"), 3)
+	})
+}
