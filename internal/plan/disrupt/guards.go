@@ -180,8 +180,13 @@ func couldBeBoughtBack(gate *Gate, d *Disruption) *Refusal {
 
 // awaitsReplacement reports whether a short group has room for a server that has yet to show whether new ones can be had.
 func awaitsReplacement(gate *Gate, d *Disruption) bool {
-	return d.Working < d.Target.Wanted && !gate.supply.Full(d.Group) &&
+	return d.Working < d.Target.Wanted && !placeIsNeeded(gate, d) &&
 		(d.Size < d.Target.Wanted || slices.ContainsFunc(d.Servers, func(s *state.Server) bool { return s.Untested() && !s.Works() }))
+}
+
+// placeIsNeeded reports whether a short group can buy only after a delete. None helps against an unknown price.
+func placeIsNeeded(gate *Gate, d *Disruption) bool {
+	return gate.supply.Full(d.Group) && (d.Size < d.Min || !cappedAtMin(d))
 }
 
 // worthKeeping reports whether a server is better than none. A broken one may yet come back, unless it is in the way.
@@ -190,7 +195,7 @@ func worthKeeping(gate *Gate, d *Disruption) bool {
 	s, m := d.Remove, d.Remove.Memory
 	if d.Cause == Repair {
 		// The place of one is enough to try new servers in.
-		inTheWay := gate.supply.Full(d.Group) && !slices.ContainsFunc(d.Servers, d.beingTried) && !gate.placeComesFree(d.Group)
+		inTheWay := placeIsNeeded(gate, d) && !slices.ContainsFunc(d.Servers, d.beingTried) && !gate.placeComesFree(d.Group)
 		brokeEarly := m.IsNew() && m.Since.Sub(s.Created) < memory.LongestJoinBackoff
 		return m.WasProven && !brokeEarly && !m.Condemned && !m.Excused && m.Waited < longestReboot && !inTheWay
 	}
