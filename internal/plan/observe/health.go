@@ -88,6 +88,8 @@ func timeHealth(g *state.Group, s *state.Server) {
 		learnChecked(g, s)
 	case (s.Health == state.Sick || s.Health == state.Broken) && !s.Phase.Departing():
 		m.Working, m.Broke, m.Passed = time.Time{}, g.Now, false
+	case !m.WasProven && !m.Working.IsZero() && (s.Health == state.Unknown || g.State.Elapsed == 0):
+		m.Working = g.Now.Add(-m.Worked) // a trial stands still while nobody could see it fail
 	}
 	// One that was chosen to leave before it was proven must not be called back for having become so since.
 	if s.Health == state.Working && (!s.Leaving() || m.Worked == 0) {
