@@ -84,3 +84,36 @@ func TestAnOldReplacementRebootsWhileItsServerWaitsForBatch(t *testing.T) {
 		s.wantNumber("new", s.withImage("new"), 3)
 	})
 }
+
+func TestAReplacementsTrialStandsStillWhileItsBalancerIsUnread(t *testing.T) {
+	keys := usual(onChange)
+	againstPause(t, 4, keys, func(s *scenario, pause func()) int {
+		s.settled(4)
+		pause()
+		s.cloud.OnCreate = func(m *Machine) { s.every(8*time.Minute, func() { s.blip(m, 2*time.Minute) }) }
+		s.reload(web(append(keys, newImage)...), managed)
+		s.run(3 * time.Minute)
+		s.always(Fate{Err: errUnavailable}, OpBalancer)
+		s.run(16 * time.Minute)
+		s.fate = nil
+		fewest := s.fewestMembers(2 * time.Hour)
+		return fewest
+	})
+}
+
+func TestAReplacementsTrialStandsStillWhileTheDaemonIsStopped(t *testing.T) {
+	keys := usual(onChange)
+	againstPauseWithUpsets(t, 4, keys, func(s *scenario, pause, upset func()) int {
+		s.settled(4)
+		pause()
+		s.cloud.OnCreate = func(m *Machine) { s.every(8*time.Minute, func() { s.blip(m, 2*time.Minute) }) }
+		s.reload(web(append(keys, newImage)...), managed)
+		s.run(3 * time.Minute)
+		s.runner.Kill()
+		s.run(16 * time.Minute)
+		s.restart()
+		upset()
+		fewest := s.fewestMembers(2 * time.Hour)
+		return fewest
+	})
+}

@@ -63,3 +63,33 @@ func TestANewLeaderDoesNotReplaceLostServersTwice(t *testing.T) {
 		s.wantNumber("bought", len(s.bought()), lost)
 	}
 }
+
+func TestSlowRebootsUnderACostCapWithAnUnknownPrice(t *testing.T) {
+	pausedOrNot(t, func(t *testing.T, pause func(*scenario)) {
+		s := given(t, "max_hourly_cost = 1", web(usual()...), managed)
+		good := s.settled(6)
+		s.unprice("cx33")
+		s.restart()
+		s.run(time.Minute)
+		pause(s)
+		for _, m := range good {
+			s.offFor(13*time.Minute, m)
+			s.run(30 * time.Minute)
+		}
+		s.want(s.members() >= 6, s.standing())
+	})
+}
+
+func TestPowerCutUnderACostCapWithAnUnknownPrice(t *testing.T) {
+	pausedOrNot(t, func(t *testing.T, pause func(*scenario)) {
+		s := given(t, "max_hourly_cost = 1", web(usual()...), managed)
+		good := s.settled(6)
+		s.unprice("cx33")
+		s.restart()
+		s.run(time.Minute)
+		pause(s)
+		s.offFor(40*time.Minute, good[:4]...)
+		s.run(time.Hour)
+		s.want(s.members() >= 6, s.standing())
+	})
+}

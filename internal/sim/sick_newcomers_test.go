@@ -119,3 +119,15 @@ func TestGoingBackToSettingsThatHaveFailedTooEndsNoDoubt(t *testing.T) {
 	s.run(3 * time.Hour)
 	s.wantNumber("old servers", kept(old), 4)
 }
+
+func TestASickNewServerBesideASickOldOneStopsNoGrowth(t *testing.T) {
+	s := given(t, web(usual("max = 14")...), managed)
+	good := s.settled(4)
+	s.newOnesNeverJoin()
+	s.load(7)
+	s.run(12 * time.Minute)
+	good[0].Sick = true
+	s.spoilNext(Flaws{Sick: true})
+	s.run(6 * time.Hour)
+	s.want(len(s.cloud.Machines("web")) >= 7, s.standing())
+}
