@@ -76,7 +76,7 @@ func TestSlowRebootsUnderACostCapWithAnUnknownPrice(t *testing.T) {
 			s.offFor(13*time.Minute, m)
 			s.run(30 * time.Minute)
 		}
-		s.want(s.members() >= 6, s.standing())
+		s.want(s.members() >= 6, "six members"+s.standing())
 	})
 }
 
@@ -90,6 +90,6 @@ func TestPowerCutUnderACostCapWithAnUnknownPrice(t *testing.T) {
 		pause(s)
 		s.offFor(40*time.Minute, good[:4]...)
 		s.run(time.Hour)
-		s.want(s.members() >= 6, s.standing())
+		s.want(s.members() >= 6, "six members"+s.standing())
 	})
 }

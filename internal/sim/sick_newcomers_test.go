@@ -129,5 +129,5 @@ func TestASickNewServerBesideASickOldOneStopsNoGrowth(t *testing.T) {
 	good[0].Sick = true
 	s.spoilNext(Flaws{Sick: true})
 	s.run(6 * time.Hour)
-	s.want(len(s.cloud.Machines("web")) >= 7, s.standing())
+	s.want(len(s.cloud.Machines("web")) >= 7, "seven servers"+s.standing())
 }
