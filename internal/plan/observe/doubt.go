@@ -16,7 +16,9 @@ func watchDoubt(g *state.Group) {
 	m, lacking, mending := g.Memory, lackingADriver(g), recovering(g)
 	var newest *state.Server
 	for _, s := range g.Servers {
-		if !s.Leaving() {
+		if s.Health == state.Unknown && !s.Memory.Flawed.IsZero() {
+			s.Memory.Flawed = s.Memory.Flawed.Add(g.State.Elapsed) // it stands still while nobody can tell
+		} else if !s.Leaving() {
 			// One that a balancer does not take in has failed no check.
 			fails := s.Faulty() && slices.ContainsFunc(g.LoadBalancers, func(b state.Balancer) bool { return b.Has(s) && !b.Health[s.ID].Good() })
 			since(&s.Memory.Flawed, fails && !mending || lacking[s] || s.Blamed, g.Now)
