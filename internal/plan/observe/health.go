@@ -49,7 +49,7 @@ func healthOf(g *state.Group, s *state.Server) (_ state.Health, failsIn string) 
 		// A member gets join_timeout to pass, in which its balancer could be read, and twice that while checks have not decided.
 		entered := m.Since
 		if m.IsNew() || verdict != fleet.Unhealthy {
-			entered = state.Later(entered, b.Read.Since)
+			entered = state.Later(entered, state.Earlier(b.Read.Since, g.Now.Add(-m.Awaited)))
 		}
 		deadline := entered.Add(g.JoinTimeout * time.Duration(1+state.Rank(verdict == fleet.Untested)))
 		switch {
@@ -77,6 +77,11 @@ func timeHealth(g *state.Group, s *state.Server) {
 	m := s.Memory
 	if slices.ContainsFunc(g.LoadBalancers, func(b state.Balancer) bool { return b.Health[s.ID] == fleet.Healthy }) {
 		m.Answered = g.Now
+	}
+	if s.Health == state.Working || s.Phase != fleet.Serving {
+		m.Awaited = 0
+	} else if s.Health == state.NotReady {
+		m.Awaited += g.State.Elapsed
 	}
 	switch {
 	case s.Health == state.Working && m.Working.IsZero():
