@@ -247,7 +247,7 @@ func TestAServerWhoseNodeMayBearAnotherNameIsKept(t *testing.T) {
 	s.load(1)
 	s.run(2 * time.Hour)
 
-	s.wantNumber("writes", len(s.writes), 1)
+	s.wantNumber("writes other than the label of the doubt", len(s.writes)-s.count(OpLabel), 1)
 	s.wantPhase(s.bought()[0], fleet.Joining)
 	s.wantProblem(status.ProblemMatch)
 }

@@ -55,7 +55,7 @@ func lasted(s *state.Server) time.Duration {
 // brokeEarly leaves out a failed create, which raises a doubt of its own. It goes by age too, for one that we found without a node.
 func brokeEarly(s *state.Server) bool {
 	young := s.Memory.IsNew() || s.Memory.Failure == memory.Late || s.Memory.Since.Sub(s.Created) < memory.LongestJoinBackoff
-	return s.Phase == fleet.Broken && young && s.Memory.Failure != memory.CreateFailed
+	return (s.Phase == fleet.Broken || s.Lookalike != "") && young && s.Memory.Failure != memory.CreateFailed
 }
 
 // flawOf says what is wrong with a new server, which may be nil. A balancer that is full has room again after a shrink.
