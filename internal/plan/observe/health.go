@@ -91,7 +91,8 @@ func timeHealth(g *state.Group, s *state.Server) {
 			m.Working = s.Created
 		}
 		learnChecked(g, s)
-	case (s.Health == state.Sick || s.Health == state.Broken) && !s.Phase.Departing():
+	case (s.Health == state.Sick || s.Health == state.Broken) && !s.Phase.Departing(),
+		m.Failure == memory.Rebooted && !m.WasProven && !m.Working.IsZero(): // its node may be back before Nomad calls it down
 		m.Working, m.Broke, m.Passed = time.Time{}, g.Now, false
 	case !m.WasProven && !m.Working.IsZero() && (s.Health == state.Unknown || g.State.Elapsed == 0):
 		m.Working = g.Now.Add(-m.Worked) // a trial stands still while nobody could see it fail
