@@ -17,6 +17,8 @@ type Balancer struct {
 	Differences []string
 	// Others are its members that are not ours.
 	Others []fleet.Member
+	// MaxMembers is how many it says that it holds.
+	MaxMembers int
 	// Service, if set, is the job that answers its checks, so that they pass only where that serves.
 	Service string
 
@@ -72,7 +74,7 @@ func (c *Cloud) Balancer(ctx context.Context, name string, servers []fleet.Serve
 	var read fleet.Balancer
 	err := c.world.call(ctx, Call{Op: OpBalancer, Cloud: c, Balancer: name}, func() error {
 		b := c.Balancers[name]
-		read.Missing = b.Missing
+		read.Missing, read.MaxMembers = b.Missing, b.MaxMembers
 		if b.Missing {
 			return nil
 		}

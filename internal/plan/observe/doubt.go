@@ -19,8 +19,7 @@ func watchDoubt(g *state.Group) {
 		if s.Health == state.Unknown && !s.Memory.Flawed.IsZero() {
 			s.Memory.Flawed = s.Memory.Flawed.Add(g.State.Elapsed) // it stands still while nobody can tell
 		} else if !s.Leaving() {
-			// One that a balancer does not take in has failed no check.
-			fails := s.Faulty() && slices.ContainsFunc(g.LoadBalancers, func(b state.Balancer) bool { return b.Has(s) && !b.Health[s.ID].Good() })
+			fails := s.Faulty() && slices.ContainsFunc(g.LoadBalancers, func(b state.Balancer) bool { return failsIn(b, s) })
 			since(&s.Memory.Flawed, fails && !mending || lacking[s] || s.Blamed, g.Now)
 		}
 		if s.Phase != fleet.Serving && !brokeEarly(s) || s.Adopted() {
@@ -41,6 +40,15 @@ func watchDoubt(g *state.Group) {
 		m.DistrustServer("the new server "+newest.Name+" "+flaw, newest.Created, g.Now)
 		m.Lasted = max(m.Lasted, lasted(newest))
 	}
+}
+
+// failsIn also holds for a new server that has never passed, and that a balancer with room leaves out. Any other that is left out has failed no check.
+func failsIn(b state.Balancer, s *state.Server) bool {
+	if b.Has(s) {
+		return !b.Health[s.ID].Good()
+	}
+	full := b.Read.MaxMembers > 0 && len(b.Read.Members) >= b.Read.MaxMembers
+	return s.Memory.IsNew() && s.Memory.Worked == 0 && !full
 }
 
 // lasted is the age at which a server that had worked failed, if that was in its first hour or may have been.
