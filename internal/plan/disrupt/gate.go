@@ -51,6 +51,8 @@ type tally struct {
 	// leaving counts the booked ones that use up max_step.
 	leaving                     int
 	marking, repairing, onTrial bool
+	// awaited is a new server that is about to show whether new ones work.
+	awaited *state.Server
 	// stranded is a server whose cancelled drain has left strandedJob short.
 	stranded    *state.Server
 	strandedJob fleet.TaskGroupKey
@@ -110,6 +112,11 @@ func (gate *Gate) tally(g *state.Group) *tally {
 		t.onTrial = slices.ContainsFunc(g.Servers, func(s *state.Server) bool {
 			return s.OnTrial && s.Phase == fleet.Serving && s.Health != state.Sick && !s.Memory.Counted
 		})
+		for _, s := range g.Servers {
+			if s.Untested() && !s.Works() && !s.Unlisted && !s.Bystander && g.Now.Sub(s.Created) <= g.JoinTimeout+g.Trial {
+				t.awaited = s
+			}
+		}
 		t.stranded, t.strandedJob = stranded(g)
 		gate.tallies[g] = t
 	}

@@ -252,6 +252,8 @@ func newServersInDoubt(gate *Gate, d *Disruption) *Refusal {
 		refusal.Why = m.Doubt.Why + ", and no new server has been proven since"
 	case !slices.ContainsFunc(d.OnSale(), inStock) && d.Now.Sub(m.InStock) > 24*time.Hour:
 		refusal.Limit, refusal.Why = status.LimitStock, "all of the group's types and locations are out of stock, and no new server has been proven since"
+	case d.Cause == ScaleIn && gate.tally(d.Group).awaited != nil:
+		return &Refusal{Why: "the new server " + gate.tally(d.Group).awaited.Name + " does not work yet", Expected: true, Whole: true}
 	case d.shrinks() && cappedAtMin(d):
 		return &Refusal{Limit: status.LimitCost, Reported: true, Why: "max_hourly_cost is set and a price is unknown, so the group could not grow again"}
 	default:

@@ -9,6 +9,7 @@ import (
 	"autoscaled/internal/plan/memory"
 	"autoscaled/internal/plan/state"
 	"autoscaled/internal/status"
+	"autoscaled/internal/text"
 )
 
 // watchDoubt ends the doubt about new servers once one that is newer than its cause is proven, and raises it for one that has a flaw.
@@ -22,7 +23,7 @@ func watchDoubt(g *state.Group) {
 			fails := s.Faulty() && slices.ContainsFunc(g.LoadBalancers, func(b state.Balancer) bool { return failsIn(b, s) })
 			since(&s.Memory.Flawed, fails && !mending || lacking[s] || s.Blamed, g.Now)
 		}
-		if s.Phase != fleet.Serving && !brokeEarly(s) || s.Adopted() {
+		if s.Phase != fleet.Serving && !brokeEarly(s) && !unproven(g, s) || s.Adopted() {
 			continue
 		}
 		sound := s.Memory.Passed || s.Proven && s.Memory.Worked >= m.Outlast()
@@ -47,8 +48,18 @@ func failsIn(b state.Balancer, s *state.Server) bool {
 	if b.Has(s) {
 		return !b.Health[s.ID].Good()
 	}
-	full := b.Read.MaxMembers > 0 && len(b.Read.Members) >= b.Read.MaxMembers
-	return s.Memory.IsNew() && s.Memory.Worked == 0 && !full
+	return s.Memory.IsNew() && s.Memory.Worked == 0 && !isFull(b)
+}
+
+func isFull(b state.Balancer) bool {
+	return b.Read.MaxMembers > 0 && len(b.Read.Members) >= b.Read.MaxMembers
+}
+
+// unproven reports whether a new server has had time to prove itself, and does not work. The cause need not be known.
+func unproven(g *state.Group, s *state.Server) bool {
+	m := s.Memory
+	return m.IsNew() && !m.WasProven && !m.Passed && g.Now.Sub(s.Created) > g.JoinTimeout+g.Trial &&
+		(s.Health == state.NotReady || s.Health == state.Sick) && !s.Phase.Departing() && !s.Bystander && !slices.ContainsFunc(g.LoadBalancers, isFull)
 }
 
 // lasted is the age at which a server that had worked failed, if that was in its first hour or may have been.
@@ -63,7 +74,7 @@ func lasted(s *state.Server) time.Duration {
 // brokeEarly leaves out a failed create, which raises a doubt of its own. It goes by age too, for one that we found without a node.
 func brokeEarly(s *state.Server) bool {
 	young := s.Memory.IsNew() || s.Memory.Failure == memory.Late || s.Memory.Since.Sub(s.Created) < memory.LongestJoinBackoff
-	return (s.Phase == fleet.Broken || s.Lookalike != "") && young && s.Memory.Failure != memory.CreateFailed
+	return s.Phase == fleet.Broken && young && s.Memory.Failure != memory.CreateFailed
 }
 
 // flawOf says what is wrong with a new server, which may be nil. A balancer that is full has room again after a shrink.
@@ -76,11 +87,12 @@ func flawOf(g *state.Group, s *state.Server, lacking map[*state.Server]bool) str
 	case brokeEarly(s):
 		how, _ := breakOf(g, s)
 		return how
-	case s.FailsIn == "":
-	case g.LongFlawed(s), s.Memory.Worked == 0 && !s.Memory.Flawed.IsZero(): // one that never passed has had join_timeout already
+	case s.FailsIn != "" && (g.LongFlawed(s) || s.Memory.Worked == 0 && !s.Memory.Flawed.IsZero()): // one that never passed has had join_timeout already
 		return "is not healthy in balancer " + s.FailsIn
-	case s.Memory.Failing(status.Register) && s.Memory.Backoff.Persistent() && s.Memory.Backoff.Kind != fleet.OverQuota:
+	case s.FailsIn != "" && s.Memory.Failing(status.Register) && s.Memory.Backoff.Persistent() && s.Memory.Backoff.Kind != fleet.OverQuota:
 		return "is refused by balancer " + s.FailsIn
+	case unproven(g, s):
+		return "has yet to work for " + text.Duration(g.Trial)
 	}
 	return ""
 }
