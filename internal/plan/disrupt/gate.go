@@ -113,7 +113,7 @@ func (gate *Gate) tally(g *state.Group) *tally {
 			return s.OnTrial && s.Phase == fleet.Serving && s.Health != state.Sick && !s.Memory.Counted
 		})
 		for _, s := range g.Servers {
-			if s.Untested() && !s.Works() && !s.Unlisted && !s.Bystander && g.Now.Sub(s.Created) <= g.JoinTimeout+g.Trial {
+			if g.Awaits(s) && !s.Unlisted && !s.Bystander {
 				t.awaited = s
 			}
 		}

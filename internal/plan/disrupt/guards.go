@@ -180,8 +180,7 @@ func couldBeBoughtBack(gate *Gate, d *Disruption) *Refusal {
 
 // awaitsReplacement reports whether a short group has room for a server that has yet to show whether new ones can be had.
 func awaitsReplacement(gate *Gate, d *Disruption) bool {
-	return d.Working < d.Target.Wanted && !placeIsNeeded(gate, d) &&
-		(d.Size < d.Target.Wanted || slices.ContainsFunc(d.Servers, func(s *state.Server) bool { return s.Untested() && !s.Works() }))
+	return d.Working < d.Target.Wanted && !placeIsNeeded(gate, d) && (d.Size < d.Target.Wanted || slices.ContainsFunc(d.Servers, d.Awaits))
 }
 
 // placeIsNeeded reports whether a short group can buy only after a delete. None helps against an unknown price.

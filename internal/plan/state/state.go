@@ -195,6 +195,12 @@ func (g *Group) Answers(s *Server) bool {
 	return !s.Drifted && s.Created.After(g.Memory.Doubt.At.Add(-CreationLag))
 }
 
+// Awaits reports whether the server is new and does not work, and it is too early to doubt the next one for that.
+func (g *Group) Awaits(s *Server) bool {
+	m := s.Memory
+	return s.Phase.InSize() && !s.Works() && m.IsNew() && !m.Passed && g.Now.Sub(s.Created) <= g.JoinTimeout+g.Trial
+}
+
 // LongFlawed reports whether the server's node is incomplete, or it has had a flaw for too long for that to pass.
 func (g *Group) LongFlawed(s *Server) bool {
 	return s.Memory.Lacks != "" || !s.Memory.Flawed.IsZero() && g.Now.Sub(s.Memory.Flawed) >= g.JoinTimeout
