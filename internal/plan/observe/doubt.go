@@ -58,7 +58,8 @@ func isFull(b state.Balancer) bool {
 // unproven reports whether a new server has had time to prove itself, and does not work. The cause need not be known.
 func unproven(g *state.Group, s *state.Server) bool {
 	m := s.Memory
-	return m.IsNew() && !m.WasProven && !m.Passed && g.Now.Sub(s.Created) > g.JoinTimeout+g.Trial &&
+	untried := m.IsNew() && !m.WasProven && !m.Passed || s.Lookalike != "" && !m.Joined // a new leader did not see that one arrive
+	return untried && g.Now.Sub(s.Created) > g.JoinTimeout+g.Trial &&
 		(s.Health == state.NotReady || s.Health == state.Sick) && !s.Phase.Departing() && !s.Bystander && !slices.ContainsFunc(g.LoadBalancers, isFull)
 }
 

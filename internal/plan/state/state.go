@@ -198,7 +198,8 @@ func (g *Group) Answers(s *Server) bool {
 // Awaits reports whether the server is new and does not work, and it is too early to doubt the next one for that.
 func (g *Group) Awaits(s *Server) bool {
 	m := s.Memory
-	return s.Phase.InSize() && !s.Works() && m.IsNew() && !m.Passed && g.Now.Sub(s.Created) <= g.JoinTimeout+g.Trial
+	joining := s.Phase.Arriving() && !m.Joined && s.Lookalike == "" // its join_timeout may have begun again under a new leader
+	return joining || s.Phase.InSize() && !s.Works() && m.IsNew() && !m.Passed && g.Now.Sub(s.Created) <= g.JoinTimeout+g.Trial
 }
 
 // LongFlawed reports whether the server's node is incomplete, or it has had a flaw for too long for that to pass.
