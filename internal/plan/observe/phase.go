@@ -303,9 +303,9 @@ func noteFound(g *state.Group, s *state.Server) {
 	m, since, age := s.Memory, s.Created, g.Now.Sub(s.Created)
 	// In its first hour it is as new to us as to the daemon that bought it. If it is broken, or past its trial, it has worked so far.
 	broken := s.Phase == fleet.Broken && m.Failure != memory.CreateFailed
-	if (broken || s.Phase == fleet.Serving) && age < memory.LongestJoinBackoff && !m.IsNew() && !s.Adopted() && g.State.Decommission == nil {
+	if (broken || s.Phase == fleet.Serving || s.Phase == fleet.Cordoned) && age < memory.LongestJoinBackoff && !m.IsNew() && !s.Adopted() && g.State.Decommission == nil {
 		m.New, m.Joined = s.Choice(), true
-		if broken || age > g.JoinTimeout+g.Trial {
+		if broken || s.Phase == fleet.Serving && age > g.JoinTimeout+g.Trial {
 			m.Worked = age
 		}
 	}
