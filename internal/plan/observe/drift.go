@@ -198,7 +198,7 @@ func observeRoll(g *state.Group, began time.Time, due int) {
 		return
 	}
 	replacements := slices.DeleteFunc(slices.Clone(g.Servers), func(s *state.Server) bool {
-		return s.Marks.Replaces == "" || s.Outdated != "" || s.Drifted || s.Phase.Departing() || s.Created.Add(g.Trial+g.JoinTimeout).Before(began)
+		return s.Marks.Replaces == "" || s.Outdated != "" || s.Drifted || s.Phase.Departing() || s.Created.Add(g.Trial+g.JoinTimeout).Before(began) && !s.Memory.Kills()
 	})
 	// An image may change under its name, so only a recent one does.
 	var proven map[fleet.Choice]bool
@@ -215,8 +215,9 @@ func observeRoll(g *state.Group, began time.Time, due int) {
 		if s.Replaces == nil && !s.Cheaper() && s.Memory.Failure != memory.CreateFailed && (s.Health == state.Broken || s.Faulty() || setAside) {
 			g.Halted = s.Name
 		}
-		if s.Memory.Kills() && !s.Cheaper() && g.Memory.CrashesStand(g.Now) {
-			g.Memory.RollStopped = cmp.Or(g.Memory.RollStopped, g.Memory.CrashesOfNew())
+		// Servers reach max_age days apart, so the blame of an earlier replacement counts for as long as it lasts.
+		if m := g.Memory; s.Memory.Kills() && !s.Cheaper() && (m.CrashesStand(g.Now) || m.Crashing.At.IsZero() && s.Distrusted) {
+			m.RollStopped = cmp.Or(m.RollStopped, m.CrashesOfNew(), "allocations have crashed on the replacement "+s.Name)
 		}
 	}
 }
