@@ -117,3 +117,37 @@ func TestAReplacementsTrialStandsStillWhileTheDaemonIsStopped(t *testing.T) {
 		return fewest
 	})
 }
+
+// staggered buys n servers, gap apart, as a group that has grown or been repaired has them.
+func TestServersThatReachMaxAgeDaysApartAreKeptOnceServicesDieOnAReplacement(t *testing.T) {
+	for _, gap := range []time.Duration{6 * time.Hour, 26 * time.Hour} {
+		t.Run(gap.String(), func(t *testing.T) {
+			s := given(t, web(usual(fmt.Sprintf("replace.max_age = '%s'", 4*gap+time.Hour))...), managed)
+			for n := 1; n <= 4; n++ {
+				s.load(float64(n))
+				s.run(gap)
+			}
+			old := s.cloud.Machines("web")
+			s.Nomad.Submit(Job{Name: "shop", Count: 4, CPU: 100, DistinctHosts: true, Driver: "docker"})
+			s.run(time.Minute)
+
+			s.dieOnNewServers(10 * time.Minute)
+			s.run(4 * gap)
+
+			s.wantNumber("good servers", kept(old), 3)
+		})
+	}
+}
+
+func TestALongTrialAndANewLeader(t *testing.T) {
+	againstPauseWithUpsets(t, 6, usual("trial = '2h'"), func(s *scenario, pause, upset func()) int {
+		s.settled(6)
+		s.run(time.Hour)
+		s.newOnesPowerOff(90 * time.Minute)
+		s.load(7)
+		s.run(70 * time.Minute)
+		pause()
+		upset()
+		return s.nightAndMorning(6)
+	})
+}

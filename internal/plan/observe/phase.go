@@ -301,9 +301,10 @@ func notePhase(g *state.Group, s *state.Server) {
 // noteFound works out, for a server first seen in mid-life, what a memory would have said.
 func noteFound(g *state.Group, s *state.Server) {
 	m, since, age := s.Memory, s.Created, g.Now.Sub(s.Created)
-	// In its first hour, or a longer trial, it is as new to us as to the daemon that bought it. If it is broken, or past its trial, it has worked so far.
+	// A young one is as new to us as to the daemon that bought it. If it is broken, or past its trial, it has worked so far.
 	broken := s.Phase == fleet.Broken && m.Failure != memory.CreateFailed
-	if (broken || s.Phase == fleet.Serving || s.Phase == fleet.Cordoned) && age < max(memory.LongestJoinBackoff, g.JoinTimeout+g.Trial) && !m.IsNew() && !s.Adopted() && g.State.Decommission == nil {
+	young := age < max(memory.LongestJoinBackoff, g.JoinTimeout+g.Trial) && !s.Adopted()
+	if young && (broken || s.Phase == fleet.Serving || s.Phase == fleet.Cordoned) && !m.IsNew() && g.State.Decommission == nil {
 		m.New, m.Joined = s.Choice(), true
 		if broken || s.Phase == fleet.Serving && age > g.JoinTimeout+g.Trial {
 			m.Worked = age
