@@ -199,7 +199,7 @@ func (g *Group) Answers(s *Server) bool {
 func (g *Group) Awaits(s *Server) bool {
 	m := s.Memory
 	joining := s.Phase.Arriving() && !m.Joined && s.Lookalike == "" // its join_timeout may have begun again under a new leader
-	return joining || s.Phase.InSize() && !s.Works() && m.IsNew() && !m.Passed && g.Now.Sub(s.Created) <= g.JoinTimeout+g.Trial
+	return joining || (s.Phase.InSize() || s.Phase == fleet.Cordoned) && !s.Works() && m.IsNew() && !m.Passed && g.Now.Sub(s.Created) <= g.JoinTimeout+g.Trial
 }
 
 // LongFlawed reports whether the server's node is incomplete, or it has had a flaw for too long for that to pass.
