@@ -160,15 +160,18 @@ func TestAShrinkWaitsForWhatTheNewestServerShows(t *testing.T) {
 }
 
 func TestTheOperatorCordonsANewServerThatNeverPassed(t *testing.T) {
-	againstPause(t, 6, usual(), func(s *scenario, pause func()) int {
-		s.settled(6)
-		s.newOnesSick()
-		s.load(7)
-		s.run(4 * time.Minute)
-		s.load(6)
-		s.cordon(s.bought()[6])
-		s.run(30 * time.Minute)
-		pause()
-		return s.nightAndMorning(6)
-	})
+	for _, hold := range []string{"5m", "30m"} {
+		t.Run(hold, func(t *testing.T) {
+			againstPauseWithUpsets(t, 6, []string{balanced, "scale_in.hold = '" + hold + "'"}, func(s *scenario, pause, upset func()) int {
+				s.settled(6)
+				s.newOnesSick()
+				s.load(7)
+				s.run(4 * time.Minute)
+				pause()
+				s.cordon(s.bought()[6])
+				upset()
+				return s.nightAndMorning(6)
+			})
+		})
+	}
 }
