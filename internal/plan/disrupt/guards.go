@@ -232,7 +232,7 @@ func newServersFail(d *Disruption) *Refusal {
 		return &Refusal{Limit: status.LimitRollStopped, Why: "the earlier replacement " + d.Halted + " no longer works" + noneInItsPlace}
 	case m.JoinsFailing():
 		return &Refusal{Limit: status.LimitJoinFailures, Why: "new servers are failing" + noneInItsPlace, Test: true}
-	case m.CrashesOfNew() != "" && !d.Remove.Suspect && !d.Remove.Memory.Kills() && d.Cause != Repair:
+	case m.CrashesOfNew() != "" && !d.Remove.Suspect && !d.Remove.Memory.Kills():
 		return &Refusal{Limit: status.LimitUnhealthy, Why: m.CrashesOfNew(), Reported: true, Retry: true}
 	}
 	return nil
