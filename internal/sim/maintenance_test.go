@@ -197,3 +197,25 @@ func TestRepairAfterDoesNotAddUpOverARestart(t *testing.T) {
 		return s.members()
 	})
 }
+
+// withAShopOnEach has six servers, each full with one allocation.
+func withAShopOnEach(t *testing.T, keys []string) (*scenario, []*Machine) {
+	s := given(t, web(keys...), managed)
+	good := s.proven(6)
+	s.Nomad.Submit(Job{Name: "shop", Count: 6, CPU: 100, MemoryMB: 6000, Driver: "docker"})
+	s.run(70 * time.Minute)
+	return s, good
+}
+
+func TestSlowRebootsCostNoServerWhileTasksCrashOnNewOnes(t *testing.T) {
+	eachUpset(t, func(t *testing.T, upset func(*stage)) {
+		s, good := withAShopOnEach(t, usual())
+		s.cloud.OnCreate = func(m *Machine) { m.TasksCrash = true }
+
+		s.slowReboots(good[:4], 30*time.Minute, func() { upset(s.stage) })
+		s.run(time.Hour)
+
+		s.wantNumber("good servers", kept(good), 6)
+		s.wantAllOf("shop", 6)
+	})
+}

@@ -93,3 +93,13 @@ func TestPowerCutUnderACostCapWithAnUnknownPrice(t *testing.T) {
 		s.want(s.members() >= 6, "six members"+s.standing())
 	})
 }
+
+func TestAPowerCutAtMaxCostsOneServerWhileNewOnesLackDocker(t *testing.T) {
+	s, good := withAShopOnEach(t, fixedAtSix)
+	s.cloud.OnCreate = func(m *Machine) { m.NoDocker = true }
+
+	s.offFor(40*time.Minute, good[:3]...)
+	s.run(2 * time.Hour)
+
+	s.wantNumber("good servers", kept(good), 5)
+}

@@ -133,7 +133,9 @@ func offMayGo(gate *Gate, d *Disruption) bool {
 		return false
 	}
 	last := d.Memory.OffDeleted
-	replaced := last.IsZero() || slices.ContainsFunc(d.Servers, func(s *state.Server) bool { return s.Works() && !s.Created.Before(last) })
+	replaced := last.IsZero() || slices.ContainsFunc(d.Servers, func(s *state.Server) bool {
+		return s.Works() && !s.Created.Before(last) && d.Now.After(d.SettledAt(s))
+	})
 	// The load of an outage says little, unless working servers have borne it for long.
 	missed := d.Working < d.Target.Held && (d.Working < max(1, d.Target.Wanted) || d.Now.Sub(d.Memory.Outage) < d.ScaleIn.Hold)
 	return !missed || replaced && gate.supply.Full(d.Group) && !slices.ContainsFunc(d.Servers, func(s *state.Server) bool {
