@@ -176,8 +176,29 @@ func couldBeBoughtBack(gate *Gate, d *Disruption) *Refusal {
 		refusal.Reported, refusal.Test = true, false
 	} else if d.Cause == Repair && awaitsReplacement(gate, d) {
 		return &Refusal{Why: "no new server works in its place yet"}
+	} else if d.Cause == Repair && d.isMissed() {
+		return &Refusal{Limit: status.LimitUnhealthy, Reported: true, Why: "a service that it could run is short of healthy allocations"}
 	}
 	return refusal
+}
+
+// isMissed reports whether the server could run a service that is short of healthy allocations.
+func (d *Disruption) isMissed() bool {
+	return d.Remove.Node != nil && slices.ContainsFunc(d.State.Nomad.Cluster.TaskGroups, func(job *fleet.TaskGroup) bool {
+		tally, one := d.State.Jobs[job.Key], fleet.Pending{TaskGroup: job, Count: 1}
+		if !job.Type.Moves() || tally.Healthy >= job.Count || !fit.Suits(d.Remove.Node, one) {
+			return false
+		}
+		// One that is healthy nowhere, though a server as old as this one could run it, is itself at fault.
+		return tally.Healthy > 0 || tally.Pending > 0 || !slices.ContainsFunc(d.Servers, func(s *state.Server) bool {
+			return s.Works() && s.Node != nil && !d.isLater(s) && fit.Suits(s.Node, one)
+		})
+	})
+}
+
+// isLater reports whether a server was bought so long after this one that it may differ.
+func (d *Disruption) isLater(s *state.Server) bool {
+	return s.Created.Sub(d.Remove.Created) > time.Hour
 }
 
 // awaitsReplacement reports whether a short group has room for a server that has yet to show whether new ones can be had.
@@ -212,7 +233,8 @@ func (d *Disruption) beingTried(s *state.Server) bool {
 	case s.OnTrial || !m.Flawed.IsZero() && d.InFirstDay(s):
 		return true
 	case s.Works():
-		return m.IsNew() && m.Worked < d.Memory.Outlast()
+		return m.IsNew() && m.Worked < d.Memory.Outlast() ||
+			d.isLater(s) && d.InFirstDay(s) && d.isMissed() && !s.Node.ServesWell()
 	default:
 		return m.IsNew() || !m.WasProven
 	}
