@@ -103,3 +103,25 @@ func TestAPowerCutAtMaxCostsOneServerWhileNewOnesLackDocker(t *testing.T) {
 
 	s.wantNumber("good servers", kept(good), 5)
 }
+
+// With every old server off, nothing is left to compare the new ones with.
+func TestAPowerCutOfAWholeGroupWhileNewServersCannotRunItsService(t *testing.T) {
+	for flaw, spoil := range map[string]func(*Machine){
+		"tasks crash":   func(m *Machine) { m.TasksCrash = true },
+		"no Docker":     func(m *Machine) { m.NoDocker = true },
+		"little memory": func(m *Machine) { m.ReservesMB = 3000 },
+	} {
+		for most, left := range map[string]int{"max = 12": 6, "max = 6": 5} {
+			t.Run(flaw+", "+most, func(t *testing.T) {
+				s, good := withAShopOnEach(t, usual(most))
+				s.cloud.OnCreate = spoil
+
+				s.offFor(50*time.Minute, good...)
+				s.run(150 * time.Minute)
+
+				s.wantNumber("good servers", kept(good), left)
+				s.wantAllOf("shop", left)
+			})
+		}
+	}
+}

@@ -172,11 +172,13 @@ func couldBeBoughtBack(gate *Gate, d *Disruption) *Refusal {
 		return nil
 	}
 	refusal := cmp.Or(newServersFail(d), newServersInDoubt(gate, d))
-	if refusal != nil && d.Cause == Repair {
+	switch {
+	case d.Cause != Repair:
+	case refusal != nil:
 		refusal.Reported, refusal.Test = true, false
-	} else if d.Cause == Repair && awaitsReplacement(gate, d) {
+	case awaitsReplacement(gate, d):
 		return &Refusal{Why: "no new server works in its place yet"}
-	} else if d.Cause == Repair && d.isMissed() {
+	case d.isMissed():
 		return &Refusal{Limit: status.LimitUnhealthy, Reported: true, Why: "a service that it could run is short of healthy allocations"}
 	}
 	return refusal
@@ -233,8 +235,7 @@ func (d *Disruption) beingTried(s *state.Server) bool {
 	case s.OnTrial || !m.Flawed.IsZero() && d.InFirstDay(s):
 		return true
 	case s.Works():
-		return m.IsNew() && m.Worked < d.Memory.Outlast() ||
-			d.isLater(s) && d.InFirstDay(s) && d.isMissed() && !s.Node.ServesWell()
+		return m.IsNew() && m.Worked < d.Memory.Outlast() || d.isLater(s) && d.InFirstDay(s) && !s.Node.ServesWell() && d.isMissed()
 	default:
 		return m.IsNew() || !m.WasProven
 	}
