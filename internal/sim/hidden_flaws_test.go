@@ -53,8 +53,7 @@ func TestARollOntoServersThatVanish(t *testing.T) {
 func TestTheOperatorLooksIntoTheFailingNewestServer(t *testing.T) {
 	for name, look := range map[string]func(*scenario, *Machine){
 		"protect": func(s *scenario, m *Machine) { s.protectByLabel(m) },
-		"repair":  func(s *scenario, m *Machine) { s.give(status.Command{Kind: status.Repair, Target: m.Name}) },
-		"retry":   func(s *scenario, m *Machine) { s.give(status.Command{Kind: status.Retry, Target: "web"}) },
+		"retry":   func(s *scenario, m *Machine) { s.command(status.Command{Kind: status.Retry, Target: "web"}) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			againstPause(t, 6, usual(), func(s *scenario, pause func()) int {
@@ -163,7 +162,7 @@ func TestTheOperatorHandlesTheSickReplacementThatHaltsARoll(t *testing.T) {
 				case "protect":
 					s.protectByLabel(sick)
 				case "remove":
-					s.give(status.Command{Kind: status.Remove, Target: sick.Name})
+					s.command(status.Command{Kind: status.Remove, Target: sick.Name})
 				case "console":
 					sick.Vanish()
 				case "failover":

@@ -7,11 +7,11 @@ import (
 	"time"
 )
 
-// failsEvery has one call of that kind fail in each period.
-func (s *scenario) failsEvery(d time.Duration, op Op) {
+// flaky has one call of that kind fail every 8 minutes, which is less than join_timeout.
+func (s *scenario) flaky(op Op) {
 	last := s.now
 	s.fate = func(c Call) Fate {
-		if c.Op != op || s.now.Sub(last) < d {
+		if c.Op != op || s.now.Sub(last) < 8*time.Minute {
 			return Fate{}
 		}
 		last = s.now
@@ -55,15 +55,15 @@ func (s *scenario) newOnesMisnamed() {
 }
 
 func TestFlakyBalancerReadsAndServersThatTurnSick(t *testing.T) {
-	peakThenNight(t, func(s *scenario) { s.newOnesTurnSick(20 * time.Minute); s.failsEvery(8*time.Minute, OpBalancer) })
+	peakThenNight(t, func(s *scenario) { s.newOnesTurnSick(20 * time.Minute); s.flaky(OpBalancer) })
 }
 
 func TestFlakyNomadReadsAndServersThatTurnSick(t *testing.T) {
-	peakThenNight(t, func(s *scenario) { s.newOnesTurnSick(20 * time.Minute); s.failsEvery(8*time.Minute, OpNomad) })
+	peakThenNight(t, func(s *scenario) { s.newOnesTurnSick(20 * time.Minute); s.flaky(OpNomad) })
 }
 
 func TestFlakyBalancerReadsAndServersThatNeverPass(t *testing.T) {
-	peakThenNight(t, func(s *scenario) { s.newOnesSick(); s.failsEvery(8*time.Minute, OpBalancer) })
+	peakThenNight(t, func(s *scenario) { s.newOnesSick(); s.flaky(OpBalancer) })
 }
 
 func TestSickNewServersAndFrequentRestarts(t *testing.T) {
@@ -134,7 +134,7 @@ func TestASilentlyFullBalancerHoldsNoShrink(t *testing.T) {
 }
 
 func TestARollOntoASickImageWithFlakyBalancerReads(t *testing.T) {
-	rollSaysSo(t, func(s *scenario) { s.newOnesSick(); s.failsEvery(8*time.Minute, OpBalancer) })
+	rollSaysSo(t, func(s *scenario) { s.newOnesSick(); s.flaky(OpBalancer) })
 }
 
 func TestServersWhoseChecksFlap(t *testing.T) {
