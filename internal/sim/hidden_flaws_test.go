@@ -53,7 +53,7 @@ func TestARollOntoServersThatVanish(t *testing.T) {
 func TestTheOperatorLooksIntoTheFailingNewestServer(t *testing.T) {
 	for name, look := range map[string]func(*scenario, *Machine){
 		"protect": func(s *scenario, m *Machine) { s.protectByLabel(m) },
-		"retry":   func(s *scenario, m *Machine) { s.command(status.Command{Kind: status.Retry, Target: "web"}) },
+		"retry":   func(s *scenario, _ *Machine) { s.command(status.Command{Kind: status.Retry, Target: "web"}) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			againstPause(t, 6, usual(), func(s *scenario, pause func()) int {
