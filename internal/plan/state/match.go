@@ -48,7 +48,7 @@ func (s *Server) Disowns(node *fleet.Node) bool {
 func (s *Server) likelier(a, b *fleet.Node) bool {
 	signs := func(node *fleet.Node) []int {
 		live := node.Status != fleet.NodeDown
-		return []int{Rank(live), Rank(live && slices.ContainsFunc(node.Addresses, s.HasAddress)), Rank(live && s.Marked() && !node.Eligible)}
+		return []int{Rank(live), Rank(slices.ContainsFunc(node.Addresses, s.HasAddress)), Rank(live && s.Marked() && !node.Eligible)}
 	}
 	return cmp.Or(slices.Compare(signs(a), signs(b)), a.Registered.Compare(b.Registered)) > 0
 }

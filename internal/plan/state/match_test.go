@@ -20,6 +20,7 @@ func TestMatchPicksTheNodeOnWhichAServerRunsNow(t *testing.T) {
 	}{
 		"a reinstall left a down node": {node(fleet.NodeReady, 1, nil), node(fleet.NodeDown, 2, address), false},
 		"both are down":                {node(fleet.NodeDown, 2, nil), node(fleet.NodeDown, 1, nil), false},
+		"so is a deleted duplicate's":  {node(fleet.NodeDown, 1, address), node(fleet.NodeDown, 2, nil), false},
 		"two live ones claim to be it": {node(fleet.NodeReady, 1, address), node(fleet.NodeReady, 2, nil), true},
 		"one of those is disconnected": {node(fleet.NodeReady, 2, nil), node(fleet.NodeDisconnected, 1, nil), true},
 	} {
