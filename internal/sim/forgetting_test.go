@@ -415,7 +415,6 @@ func TestOneShortListingUnderANewLeaderKeepsARollStopped(t *testing.T) {
 		s := given(t, web(keys...), managed)
 		good := s.settled(6)
 		s.stopARoll(keys)
-		n := len(s.bought())
 		for _, m := range good {
 			m.Unlisted = m.Labels[fleet.LabelAlarms] != ""
 			s.After(20*time.Second, func() { m.Unlisted = false })
@@ -425,6 +424,5 @@ func TestOneShortListingUnderANewLeaderKeepsARollStopped(t *testing.T) {
 		}
 		s.run(8 * time.Minute)
 		s.wantProblem(status.ProblemRollStopped)
-		_ = n
 	})
 }

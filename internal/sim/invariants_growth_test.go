@@ -147,7 +147,8 @@ func (k *checker) checkNeed(request *fleet.CreateRequest, known []*Machine) {
 	// While failures block a shrink, one server at a time is bought to see whether those of its settings still fail.
 	trying := slices.ContainsFunc(report.Actions, func(a status.Action) bool { return a.Server == request.Name && strings.Contains(a.Reason, "it tests") }) &&
 		!slices.ContainsFunc(known, func(m *Machine) bool {
-			return m.Group() == request.Group && m.Serving.IsZero() && k.faultless(m) && m.Labels[fleet.LabelSpec] == request.Labels[fleet.LabelSpec]
+			// The create of a later pass may have overtaken this one.
+			return m.Group() == request.Group && k.before(m.Created) && m.Serving.IsZero() && k.faultless(m) && m.Labels[fleet.LabelSpec] == request.Labels[fleet.LabelSpec]
 		})
 	if sound >= report.Wanted && !trying {
 		k.fail(carriesOn, "%s is one too many: %d are wanted, and %d are sound", request.Name, report.Wanted, sound)

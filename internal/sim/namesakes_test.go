@@ -240,6 +240,18 @@ func TestATwinWaitsUntilTheOthersDownNodeIsDueForRepair(t *testing.T) {
 	s.within(time.Hour, "both are gone", func() bool { return !older.Exists() && !younger.Exists() })
 }
 
+func TestTwinsThatWaitForARepairThatNeverComesNameItsCommand(t *testing.T) {
+	s, older, younger := withTwins(t, false, "repair_after = '0s'")
+	s.join(younger, older)
+	s.run(10 * time.Second)
+	silence(younger)
+
+	s.run(time.Hour)
+	s.wantNumber("servers kept", kept([]*Machine{older, younger}), 2)
+	s.followAdvice(status.Repair, older.ID) // it is taken to have the other's node
+	s.within(time.Hour, "both are gone", func() bool { return !older.Exists() && !younger.Exists() })
+}
+
 func TestAnUnansweredRepeatStillCountsWhenTheFirstServerVanishes(t *testing.T) {
 	s := given(t, web("max = 1"))
 	s.cloud.SharedNames = true

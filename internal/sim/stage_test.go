@@ -110,6 +110,9 @@ func (s *stage) give(command status.Command) error {
 	}
 	if m := cmp.Or(s.cloud.Machine(command.Target), s.cloud.byID[command.Target]); m != nil && command.Kind == status.Repair {
 		s.checker.about(m).givenUp = true
+		for _, other := range m.Namesakes() {
+			s.checker.about(other).givenUp = s.checker.about(other).givenUp || mistakable(m) // the down node may be that one's
+		}
 	}
 	if command.Kind == status.Remove {
 		s.checker.removing = command.Target

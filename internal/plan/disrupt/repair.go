@@ -41,10 +41,10 @@ func (r *round) repair() {
 	}
 }
 
-// flagIfForgotten is for a broken server that nobody has put aside on purpose, and that would be billed for ever.
+// flagIfForgotten is for a broken server that nobody has put aside on purpose, and that would be billed for ever, or keep its namesakes so.
 func (r *round) flagIfForgotten(s *state.Server) {
 	nodeless := s.Memory.Failure == memory.Late || s.Memory.Failure == memory.Down && s.Node == nil
-	if (nodeless || s.Marked()) && s.Memory.Waited >= r.JoinTimeout {
+	if (nodeless || s.Marked() || s.Tangled) && s.Memory.Waited >= r.JoinTimeout {
 		r.Flag(status.ProblemRepairPaused, "off", s.Name+` is kept since repair_after is "0s", though `+s.Detail+"; `autoscaled repair "+s.Ref()+"` deletes it")
 	}
 }
