@@ -164,6 +164,13 @@ func Suits(node *fleet.Node, pending fleet.Pending) bool {
 	return k.suits(h) && k.hasCapacity(h) && k.allowance(h) > 0
 }
 
+// SuitsWithDrivers reports whether the node suits the task group, or would once its drivers work.
+func SuitsWithDrivers(node *fleet.Node, job *fleet.TaskGroup) bool {
+	fixed := *node
+	fixed.Drivers = job.Drivers
+	return Suits(&fixed, fleet.Pending{TaskGroup: job})
+}
+
 // Takes reports whether a node has room for one of the allocations, leaving aside what runs on other nodes.
 func Takes(node *fleet.Node, pending fleet.Pending) bool {
 	return NewSpace(&fleet.Nomad{}, []*fleet.Node{node}).Place(pending) > 0

@@ -26,16 +26,7 @@ func commit(g *Group, bought provision.Purchases, continued, started disrupt.Out
 	if len(t.Needs) == 0 && !t.Expecting {
 		m.Unbought = time.Time{}
 	}
-	// It is short for as long as it has not reached what it wanted when that began, so that steady growth is no shortage.
-	// A server that has just come back may be about to go again, and with no catalog pending allocations ask for nothing.
-	back := g.Count(func(s *state.Server) bool { return s.Works() && g.Now.Sub(s.Memory.Down) < g.Trial })
-	if working := working(g.Group) - back; working >= t.Wanted && g.Account.CatalogErr == nil || g.Pause != nil || g.Dry {
-		m.Short, m.ShortOf, m.Rose = time.Time{}, 0, time.Time{}
-	} else if working >= m.ShortOf && working < t.Wanted {
-		m.Short, m.ShortOf, m.Rose = cmp.Or(m.Rose, g.Now), t.Wanted, time.Time{}
-	} else if t.Wanted > m.ShortOf && !m.Short.IsZero() {
-		m.Rose = cmp.Or(m.Rose, g.Now)
-	}
+	commitShortage(g)
 	m.Held = state.Capped(bought.Blockers) || state.Capped(t.Verdict.Blockers) || !m.Short.IsZero() && g.Now.Sub(m.Short) >= g.JoinTimeout
 	commitOversized(g, started.Oversized)
 	if g.Size >= m.Peak || g.Now.Sub(m.PeakAt) > memory.LongestCycle {

@@ -16,20 +16,14 @@ func labels(g *state.Group) (r state.Result) {
 	if g.Dry || g.Account.Err != nil || g.PhasesGuessed() || g.State.Decommission != nil {
 		return r
 	}
-	// One server bears the group's alarms: the one that does already, or else the oldest that works.
-	var bearer *state.Server
 	alarms := g.Memory.Alarms(g.Now, doubtNotBefore(g))
-	keys := func(s *state.Server) []int {
-		return []int{state.Rank(s.Marks.Alarms == ""), state.Rank(s.Phase == fleet.Cordoned), state.Rank(!s.Works())}
-	}
-	for _, s := range g.Servers {
-		if alarms != "" && !s.Unlisted && !s.Phase.Departing() && (bearer == nil || cmp.Or(slices.Compare(keys(s), keys(bearer)), s.Created.Compare(bearer.Created)) < 0) {
-			bearer = s
-		}
+	var bearers []*state.Server
+	if alarms != "" {
+		bearers = alarmBearers(g)
 	}
 	for _, s := range g.Servers {
 		own := ""
-		if s == bearer {
+		if slices.Contains(bearers, s) {
 			own = alarms
 		}
 		change, why := relabel(s, own, g.Memory.Waived)
@@ -41,6 +35,18 @@ func labels(g *state.Group) (r state.Result) {
 		}
 	}
 	return r
+}
+
+// alarmBearers returns two servers, since one may be deleted while no daemon runs: those that bear the label, or else the oldest that work.
+func alarmBearers(g *state.Group) []*state.Server {
+	keys := func(s *state.Server) []int {
+		return []int{state.Rank(s.Marks.Alarms == ""), state.Rank(s.Phase == fleet.Cordoned), state.Rank(!s.Works())}
+	}
+	servers := slices.DeleteFunc(slices.Clone(g.Servers), func(s *state.Server) bool { return s.Unlisted || s.Phase.Departing() })
+	slices.SortStableFunc(servers, func(a, b *state.Server) int {
+		return cmp.Or(slices.Compare(keys(a), keys(b)), a.Created.Compare(b.Created))
+	})
+	return servers[:min(2, len(servers))]
 }
 
 // doubtNotBefore returns the earliest time for the group's doubt that lets no further server end it.

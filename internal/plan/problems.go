@@ -11,7 +11,6 @@ import (
 	"autoscaled/internal/plan/memory"
 	"autoscaled/internal/plan/state"
 	"autoscaled/internal/status"
-	"autoscaled/internal/text"
 )
 
 // A cordoned or broken server is a problem after a day.
@@ -58,12 +57,7 @@ func problems(g *Group) (r state.Result) {
 	if m.Buying.Kind == fleet.Denied && g.Size < g.Target.Wanted {
 		r.Flag(status.ProblemCreateFailing, "", "servers are needed while the credentials are refused: "+m.Buying.Error)
 	}
-	if !m.Short.IsZero() && g.Now.Sub(m.Short) >= state.LongestShortage && working(g.Group) < g.Target.Wanted {
-		r.Flag(status.ProblemShort, "", fmt.Sprintf("only %d of the %s wanted have been working for the last %s: %s",
-			working(g.Group), text.Count(g.Target.Wanted, "server"), text.Duration(g.Now.Sub(m.Short).Truncate(time.Minute)), whyShort(g)), g.Target.Jobs()...)
-	} else if len(g.Target.Unplaced) > 0 && g.Now.Sub(m.Unbought) >= state.LongestShortage && g.Arriving+g.Added == 0 && g.Pause == nil && !g.Dry {
-		r.Flag(status.ProblemShort, "", "no server is bought for the pending allocations of "+status.NameJobs(g.Target.Jobs())+": "+g.Target.Explain(), g.Target.Jobs()...)
-	}
+	flagShortage(&r, g)
 	for _, s := range g.Servers {
 		serverProblems(&r, g, s)
 	}
@@ -125,25 +119,4 @@ func isCap(b status.Blocker) bool {
 
 func uncordon(s *state.Server) string {
 	return "run `nomad node eligibility -enable " + s.Memory.Node + "`, or delete the server"
-}
-
-// working counts the servers that work, and those that may: that cannot be told, or the checked job has been stopped.
-func working(g *state.Group) int {
-	return g.Count(func(s *state.Server) bool {
-		return s.Phase == fleet.Serving && (s.Health == state.Working || s.Health == state.Unknown || s.Bystander && g.Working == 0)
-	})
-}
-
-func whyShort(g *Group) string {
-	if i := slices.IndexFunc(g.Servers, func(s *state.Server) bool { return s.Health == state.Sick && s.FailsIn != "" }); i >= 0 {
-		s := g.Servers[i]
-		return s.Name + " is not healthy in balancer " + s.FailsIn + "; fix what that checks, or run `autoscaled replace " + s.Ref() + "`"
-	}
-	if i := slices.IndexFunc(g.Blockers, func(b status.Blocker) bool { return b.Limit != status.LimitNoFit }); i >= 0 {
-		return g.Blockers[i].Detail
-	}
-	if i := slices.IndexFunc(g.Servers, func(s *state.Server) bool { return s.Phase.Arriving() && s.Memory.Failure != memory.CreateFailed }); i >= 0 {
-		return g.Servers[i].Name + " is still " + string(g.Servers[i].Phase)
-	}
-	return "see `autoscaled explain " + g.Name + "`"
 }

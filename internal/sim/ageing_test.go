@@ -1,10 +1,11 @@
 package sim
 
 import (
-	"autoscaled/internal/status"
 	"fmt"
 	"testing"
 	"time"
+
+	"autoscaled/internal/status"
 )
 
 func (s *scenario) releasesEvery(each time.Duration) (stop func()) {

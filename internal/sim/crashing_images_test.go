@@ -28,9 +28,9 @@ func (s *scenario) dieOn(after time.Duration, bad func(*Machine) bool) {
 	})
 }
 
-// Once the first replacement is proven, an old server goes every 80 s here.
+// Once the first replacement is proven, an old server goes every 80 s here, until half of them have.
 func TestARollStopsOnceHealthyServicesDieOnItsReplacements(t *testing.T) {
-	for after, lost := range map[time.Duration]int{time.Minute: 2, 3 * time.Minute: 3} {
+	for after, lost := range map[time.Duration]int{time.Minute: 2, 3 * time.Minute: 3, 6 * time.Minute: 4, 9 * time.Minute: 4} {
 		t.Run(after.String(), func(t *testing.T) {
 			s := given(t, web(onChange))
 			old := s.proven(8)

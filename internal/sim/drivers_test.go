@@ -109,3 +109,25 @@ func TestAQuietNightCostsNoServerWhileNewOnesLackADriver(t *testing.T) {
 		})
 	}
 }
+
+func TestAServiceThatStaysShortOnFlawedServersIsAProblem(t *testing.T) {
+	for cause, spoil := range map[string]func(*scenario){
+		"lacks a task driver": func(s *scenario) { s.cloud.OnCreate = func(m *Machine) { m.NoDocker = true } },
+		"allocations crash":   func(s *scenario) { s.dieOnNewServers(time.Minute) },
+	} {
+		t.Run(cause, func(t *testing.T) {
+			s := given(t, web())
+			s.proven(3)
+			s.Nomad.Submit(Job{Name: "shop", Driver: "docker", Count: 3, CPU: 100, MemoryMB: 6000})
+			s.run(2 * time.Hour)
+			spoil(s)
+			s.load(6)
+			s.Nomad.Scale("shop", 6)
+			s.within(time.Hour, "it is a problem", func() bool { return has(s.report(), status.ProblemShort) })
+			s.wantProblem(status.ProblemShort, "job shop is short", cause, "`autoscaled replace web-")
+
+			s.Nomad.Scale("shop", 3)
+			s.within(2*time.Hour, "it is none once the service is whole", func() bool { return !has(s.report(), status.ProblemShort) })
+		})
+	}
+}

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -425,4 +426,29 @@ func TestOneShortListingUnderANewLeaderKeepsARollStopped(t *testing.T) {
 		s.run(8 * time.Minute)
 		s.wantProblem(status.ProblemRollStopped)
 	})
+}
+
+func TestARollStaysStoppedThoughABearerOfItsLabelGoesWithTheLeader(t *testing.T) {
+	keys := usual(onChange)
+	s := given(t, web(keys...), managed)
+	good := s.settled(6)
+	s.stopARoll(keys)
+	bearer := good[slices.IndexFunc(good, func(m *Machine) bool { return m.Labels[fleet.LabelAlarms] != "" })]
+	s.runner.Kill()
+	s.checker.about(bearer).orphaned = true
+	bearer.Vanish()
+	s.failOver()
+	s.run(time.Minute)
+	s.wantProblem(status.ProblemRollStopped)
+}
+
+func TestADoubtThatLastsIsWrittenOnceAnHour(t *testing.T) {
+	s := given(t, web(usual()...), managed)
+	s.settled(3)
+	s.newOnesTurnSick(0)
+	s.load(4)
+	s.run(2 * time.Hour)
+	before := s.count(OpLabel)
+	s.run(6 * time.Hour)
+	s.wantNumber("writes to its two labels", s.count(OpLabel)-before, 2*6)
 }

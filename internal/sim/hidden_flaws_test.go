@@ -1,10 +1,11 @@
 package sim
 
 import (
-	"autoscaled/internal/status"
 	"fmt"
 	"testing"
 	"time"
+
+	"autoscaled/internal/status"
 )
 
 const debugKey = "server.ssh_keys = ['debug']"

@@ -1,10 +1,11 @@
 package sim
 
 import (
-	"autoscaled/internal/status"
 	"fmt"
 	"testing"
 	"time"
+
+	"autoscaled/internal/status"
 )
 
 var fixedAtSix = usual("min = 6", "max = 6")

@@ -1,10 +1,11 @@
 package sim
 
 import (
-	"autoscaled/internal/fleet"
 	"fmt"
 	"testing"
 	"time"
+
+	"autoscaled/internal/fleet"
 )
 
 const farCloud = "[cloud.far]\nprovider = 'hetzner'\ntoken_file = 'far.token'"

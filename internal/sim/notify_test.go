@@ -61,7 +61,9 @@ func TestAHookIsToldOfARollAndOfAServerThatVanishes(t *testing.T) {
 
 	s.cloud.Machines("web")[0].Vanish()
 	s.run(time.Hour)
-	s.wantTold(`• Group web: lost 1 server \(\S+\), which autoscaled did not delete`, `• Group web: added 1 server .*`)
+	// Nomad may miss its node before a listing misses the server.
+	const lost, added = `• Group web: lost 1 server \(\S+\), which autoscaled did not delete`, `• Group web: added 1 server .*`
+	s.wantTold("(" + lost + "\n" + added + "|" + added + "\n" + lost + ")")
 }
 
 func TestAHookIsToldOnceOfAWriteWhoseReplyWasLost(t *testing.T) {

@@ -1,10 +1,11 @@
 package sim
 
 import (
-	"autoscaled/internal/status"
 	"fmt"
 	"testing"
 	"time"
+
+	"autoscaled/internal/status"
 )
 
 // A short peak buys one server, which dies after 25 minutes as all new ones do. The leader changes once.

@@ -246,6 +246,8 @@ func TestAServerThatItsBalancerDoesNotTakeInIsAProblemAndLeavesFirst(t *testing.
 	s.wantProblem(status.ProblemBalancer)
 
 	s.load(1)
+	s.run(time.Minute)
+	s.wantBlocker("does not work yet")
 	s.within(10*time.Minute, "it is the one that goes", gone(unreached))
 }
 

@@ -1,11 +1,12 @@
 package sim
 
 import (
-	"autoscaled/internal/fleet"
 	"fmt"
 	"slices"
 	"testing"
 	"time"
+
+	"autoscaled/internal/fleet"
 )
 
 // Small servers that a quiet night has swapped in would use up max in the morning.

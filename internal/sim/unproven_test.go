@@ -1,10 +1,11 @@
 package sim
 
 import (
-	"autoscaled/internal/fleet"
 	"fmt"
 	"testing"
 	"time"
+
+	"autoscaled/internal/fleet"
 )
 
 // flaky has one call of that kind fail every 8 minutes, which is less than join_timeout.

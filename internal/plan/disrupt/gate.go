@@ -25,6 +25,8 @@ type Supply interface {
 	AtLimit(g *state.Group) bool
 	Full(g *state.Group) bool
 	Capped(g *state.Group) bool
+	// CappedAtMin says that an unknown price would let it grow only to min, even without that server.
+	CappedAtMin(g *state.Group, without *state.Server) bool
 	// Saving says that creates need what is left of the rate limit.
 	Saving(g *state.Group) bool
 }
@@ -113,7 +115,7 @@ func (gate *Gate) tally(g *state.Group) *tally {
 			return s.OnTrial && s.Phase == fleet.Serving && s.Health != state.Sick && !s.Memory.Counted
 		})
 		for _, s := range g.Servers {
-			if g.Awaits(s) && !s.Unlisted && !s.Bystander {
+			if s.Standing == state.Awaited && !s.Unlisted && !s.Bystander {
 				t.awaited = s
 			}
 		}

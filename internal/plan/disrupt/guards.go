@@ -205,12 +205,13 @@ func (d *Disruption) isLater(s *state.Server) bool {
 
 // awaitsReplacement reports whether a short group has room for a server that has yet to show whether new ones can be had.
 func awaitsReplacement(gate *Gate, d *Disruption) bool {
-	return d.Working < d.Target.Wanted && !placeIsNeeded(gate, d) && (d.Size < d.Target.Wanted || slices.ContainsFunc(d.Servers, d.Awaits))
+	awaited := func(s *state.Server) bool { return s.Standing == state.Awaited }
+	return d.Working < d.Target.Wanted && !placeIsNeeded(gate, d) && (d.Size < d.Target.Wanted || slices.ContainsFunc(d.Servers, awaited))
 }
 
 // placeIsNeeded reports whether a short group can buy only after a delete. None helps against an unknown price.
 func placeIsNeeded(gate *Gate, d *Disruption) bool {
-	return gate.supply.Full(d.Group) && (d.Size < d.Min || !cappedAtMin(d))
+	return gate.supply.Full(d.Group) && (d.Size < d.Min || !gate.supply.CappedAtMin(d.Group, d.Remove))
 }
 
 // worthKeeping reports whether a server is better than none. A broken one may yet come back, unless it is in the way.
@@ -220,8 +221,8 @@ func worthKeeping(gate *Gate, d *Disruption) bool {
 	if d.Cause == Repair {
 		// The place of one is enough to try new servers in.
 		inTheWay := placeIsNeeded(gate, d) && !slices.ContainsFunc(d.Servers, d.beingTried) && !gate.placeComesFree(d.Group)
-		brokeEarly := m.IsNew() && m.Since.Sub(s.Created) < memory.LongestJoinBackoff
-		return m.WasProven && !brokeEarly && !m.Condemned && !m.Excused && m.Waited < longestReboot && !inTheWay
+		outlived := !m.IsNew() || m.Since.Sub(s.Created) >= memory.LongestJoinBackoff
+		return m.WasProven && outlived && !m.Condemned && !m.Excused && m.Waited < longestReboot && !inTheWay
 	}
 	useless := d.LongFlawed(s) && (d.shrinks() || s.Faulty())
 	return !useless && !d.draining()
@@ -229,16 +230,8 @@ func worthKeeping(gate *Gate, d *Disruption) bool {
 
 // beingTried reports whether a server has yet to show that new ones are of use.
 func (d *Disruption) beingTried(s *state.Server) bool {
-	switch m := s.Memory; {
-	case s.Protected != "" || s.Phase == fleet.Cordoned:
-		return false
-	case s.OnTrial || !m.Flawed.IsZero() && d.InFirstDay(s):
-		return true
-	case s.Works():
-		return m.IsNew() && m.Worked < d.Memory.Outlast() || d.isLater(s) && d.InFirstDay(s) && !s.Node.ServesWell() && d.isMissed()
-	default:
-		return m.IsNew() || !m.WasProven
-	}
+	return s.Protected == "" && s.Phase != fleet.Cordoned &&
+		(s.Standing != state.Established || s.Works() && d.isLater(s) && d.InFirstDay(s) && !s.Node.ServesWell() && d.isMissed())
 }
 
 const noneInItsPlace = ", so no new server could take its place"
@@ -278,7 +271,7 @@ func newServersInDoubt(gate *Gate, d *Disruption) *Refusal {
 		refusal.Limit, refusal.Why = status.LimitStock, "all of the group's types and locations are out of stock, and no new server has been proven since"
 	case d.Cause == ScaleIn && gate.tally(d.Group).awaited != nil:
 		return &Refusal{Why: "the new server " + gate.tally(d.Group).awaited.Name + " does not work yet", Expected: true, Whole: true}
-	case d.shrinks() && cappedAtMin(d):
+	case d.shrinks() && gate.supply.CappedAtMin(d.Group, d.Remove):
 		return &Refusal{Limit: status.LimitCost, Reported: true, Why: "max_hourly_cost is set and a price is unknown, so the group could not grow again"}
 	default:
 		return nil
@@ -288,18 +281,8 @@ func newServersInDoubt(gate *Gate, d *Disruption) *Refusal {
 	}
 	// Only the first test is part of a removal that goes well.
 	return refusal.expected(m.Tests.Pause <= firstTestWait && slices.ContainsFunc(d.Servers, func(s *state.Server) bool {
-		return (s.Untested() || s.NeverJoined()) && !s.Unlisted && d.Now.Sub(s.Created) < 2*memory.LongestJoinBackoff
+		return (s.Testing() || s.NeverJoined()) && !s.Unlisted && d.Now.Sub(s.Created) < 2*memory.LongestJoinBackoff
 	}))
-}
-
-// cappedAtMin reports whether a cost cap would buy only min. A server whose own price is unknown may be the cause, and can go.
-func cappedAtMin(d *Disruption) bool {
-	priced := func(choice fleet.Choice) bool {
-		_, known := d.Price(choice)
-		return known
-	}
-	return d.State.Config.Cloud(d.Cloud).MaxHourlyCost != nil && (!slices.ContainsFunc(d.OnSale(), priced) ||
-		priced(d.Remove.Choice()) && slices.ContainsFunc(d.Account.Servers, func(s *fleet.Server) bool { return !priced(s.Choice()) }))
 }
 
 // makesRoomToTest lets one server leave a group that has no room for a test server, and the next only once that could have been tried.
@@ -307,7 +290,7 @@ func makesRoomToTest(gate *Gate, d *Disruption) bool {
 	const tryWithin = 15 * time.Minute
 	return gate.without(d).size >= d.Size-1 && d.Now.Sub(d.Memory.ScaleIn) > tryWithin && gate.supply.AtLimit(d.Group) &&
 		!slices.ContainsFunc(d.Servers, func(s *state.Server) bool {
-			return s.Phase.Departing() || s.Memory.IsNew() && !s.Memory.Passed || s.Phase == fleet.Broken && d.InFirstDay(s)
+			return s.Phase.Departing() || s.Standing != state.Established || s.Phase == fleet.Broken && d.InFirstDay(s)
 		})
 }
 

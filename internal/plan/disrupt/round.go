@@ -258,11 +258,7 @@ func (r *round) tell(d *Disruption, refusal *Refusal) {
 
 // test buys one server that nobody needs, unless another is about to show whether new ones work.
 func (r *round) test() {
-	showing := func(s *state.Server) bool {
-		return s.Untested() && (!s.Faulty() || r.Now.Sub(s.Memory.Answered) < r.JoinTimeout) ||
-			s.Works() && (s.OnTrial && !s.Drifted || r.Answers(s) && (s.Memory.Worked < r.Memory.Outlast() || !r.Now.After(r.SettledAt(s))))
-	}
-	if r.Memory.Tests.Holds(r.Now) || slices.ContainsFunc(r.Servers, showing) || r.gate.supply.AtLimit(r.Group) && !r.Memory.JoinsFailing() {
+	if r.Memory.Tests.Holds(r.Now) || slices.ContainsFunc(r.Servers, (*state.Server).Testing) || r.gate.supply.AtLimit(r.Group) && !r.Memory.JoinsFailing() {
 		return
 	}
 	// Each choice has its turn: those that were refused last come last.

@@ -31,7 +31,7 @@ func (g *Group) Alarms(now, notBefore time.Time) string {
 	addSince(g.Outage, ".outage-")
 	addSince(g.Crashing.At, ".crashes-")
 	if now.Before(g.Doubt.Until) {
-		since := g.Doubt.Until.Add(-longestDoubt).Truncate(10 * time.Minute) // or each failure would be written
+		since := g.Doubt.Until.Add(-longestDoubt).Truncate(time.Hour) // or each failure would be written
 		if since.Before(notBefore) {
 			since = notBefore
 		}

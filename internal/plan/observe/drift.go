@@ -207,9 +207,12 @@ func observeRoll(g *state.Group, began time.Time, due int) {
 			memory.Put(&proven, s.Choice(), true)
 		}
 	}
+	// A replacement gets its services only once it is proven. The second half of a roll waits until they too have had a trial.
+	halfway := 2*len(replacements) > g.Count((*state.Server).InSize) &&
+		!slices.ContainsFunc(replacements, func(s *state.Server) bool { return s.Proven && s.Memory.Worked >= 2*g.Trial })
 	for _, s := range replacements {
 		// A roll tries new settings, and a swap a type in a location.
-		vouched := proven[s.Choice()] || len(proven) > 0 && !s.Cheaper()
+		vouched := (proven[s.Choice()] || len(proven) > 0 && !s.Cheaper()) && (!halfway || !s.Extra())
 		s.Proven = s.Proven || vouched && s.Works() && s.Memory.Broke.IsZero()
 		setAside := s.Phase == fleet.Cordoned && s.Memory.Working.IsZero() && !s.Memory.Broke.IsZero()
 		if s.Replaces == nil && !s.Cheaper() && s.Memory.Failure != memory.CreateFailed && (s.Health == state.Broken || s.Faulty() || setAside) {

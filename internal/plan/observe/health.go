@@ -87,7 +87,7 @@ func timeHealth(g *state.Group, s *state.Server) {
 	case s.Health == state.Working && m.Working.IsZero():
 		m.Working = g.Now
 		// An old server needs no memory to be proven.
-		if m.Broke.IsZero() && (!m.IsNew() || m.Worked > 0) && g.Now.Sub(s.Created) > g.JoinTimeout+g.Trial {
+		if m.Broke.IsZero() && (!m.IsNew() || m.Worked > 0) && g.PastTrialAge(s) {
 			m.Working = s.Created
 		}
 		learnChecked(g, s)
@@ -102,20 +102,11 @@ func timeHealth(g *state.Group, s *state.Server) {
 		m.Worked = max(g.Now.Sub(m.Working), time.Nanosecond)
 	}
 	s.Proven = s.Works() && m.Worked >= g.TrialOf(s)
-	m.WasProven = m.WasProven || s.Proven || !m.IsNew() && s.Replaces == nil && g.Now.Sub(s.Created) > g.JoinTimeout+g.Trial
+	m.WasProven = m.WasProven || s.Proven || !m.IsNew() && s.Replaces == nil && g.PastTrialAge(s)
 	// One that comes back from a drain fails its checks until its allocations have too. One that has drifted is never judged.
 	if s.Phase == fleet.Draining || s.Drifted && s.Proven && g.Now.Sub(s.Created) >= memory.LongestJoinBackoff {
 		m.New = fleet.Choice{}
 	}
-}
-
-// judgeTrial goes by age too, for a daemon that did not see the server arrive.
-func judgeTrial(g *state.Group, s *state.Server) {
-	old, young := s.Replaces, g.Now.Sub(s.Created) < g.JoinTimeout+g.Trial
-	s.OnTrial = !s.Proven && !s.Memory.Passed && !s.Memory.WasProven && (s.Memory.IsNew() || young || old != nil)
-	// An old server that is faulty or has begun to leave does not wait for its replacement's trial.
-	trusted := !s.OnTrial || old != nil && s.Works() && (old.Leaving() || old.Faulty())
-	s.Dependable = s.Phase == fleet.Serving && trusted && !s.Distrusted && (s.Proven || g.Now.Sub(s.Memory.Down) >= g.Trial)
 }
 
 // judgeNew counts a new server that has broken as a failed join, and ends that count with one that has proved itself.

@@ -43,7 +43,7 @@ func Observe(snapshot *state.Snapshot, last *memory.Memory) *state.State {
 
 func observeGroup(g *state.Group, last memory.Read, stopped stoppedAllocs) {
 	for _, s := range g.Servers {
-		if s.Memory == nil { // the first listing may have missed their bearer
+		if s.Memory == nil { // the first listing may have missed their bearers
 			g.Memory.RestoreAlarms(s.Marks.Alarms)
 		}
 	}
@@ -72,6 +72,7 @@ func observeGroup(g *state.Group, last memory.Read, stopped stoppedAllocs) {
 	learnTemplates(g)
 	watchCrashes(g, stopped)
 	observeHealth(g)
+	findFlaws(g)
 	watchDoubt(g)
 	watchSwaps(g)
 	observeRoll(g, rollBegan, due)

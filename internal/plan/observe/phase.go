@@ -306,7 +306,7 @@ func noteFound(g *state.Group, s *state.Server) {
 	young := age < max(memory.LongestJoinBackoff, g.JoinTimeout+g.Trial) && !s.Adopted()
 	if young && (broken || s.Phase == fleet.Serving || s.Phase == fleet.Cordoned) && !m.IsNew() && g.State.Decommission == nil {
 		m.New, m.Joined = s.Choice(), true
-		if broken || s.Phase == fleet.Serving && age > g.JoinTimeout+g.Trial {
+		if broken || s.Phase == fleet.Serving && g.PastTrialAge(s) {
 			m.Worked = age
 		}
 	}

@@ -126,7 +126,7 @@ func watchProtection(g *state.Group, s *state.Server) {
 	m.Protectors = slices.Clone(m.Protectors)
 	if forgotten && node != nil {
 		for _, job := range g.State.Nomad.Cluster.TaskGroups {
-			if job.Protected && mayRun(node, job) {
+			if job.Protected && fit.SuitsWithDrivers(node, job) {
 				m.Protectors = append(m.Protectors, job.Key) // any of them may have been the one
 			}
 		}
@@ -136,7 +136,7 @@ func watchProtection(g *state.Group, s *state.Server) {
 		case job == nil:
 			return told
 		case job.Type == fleet.System:
-			return !job.Protected || ready && !mayRun(node, job.TaskGroup)
+			return !job.Protected || ready && !fit.SuitsWithDrivers(node, job.TaskGroup)
 		default:
 			return !job.Protected || job.Healthy >= job.Count
 		}
@@ -150,11 +150,4 @@ func watchProtection(g *state.Group, s *state.Server) {
 	if len(m.Protectors) > 0 {
 		s.WasProtected = "the protected job " + m.Protectors[0].String() + " ran on it, and is not healthy elsewhere"
 	}
-}
-
-// mayRun reports whether the node suits the task group, or would once its drivers work.
-func mayRun(node *fleet.Node, job *fleet.TaskGroup) bool {
-	mended := *node
-	mended.Drivers = job.Drivers
-	return fit.Suits(&mended, fleet.Pending{TaskGroup: job})
 }

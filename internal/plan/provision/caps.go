@@ -136,6 +136,16 @@ func (c *caps) room(b *buyer, choice fleet.Choice) int {
 	return room
 }
 
+// CappedAtMin implements disrupt.Supply. A server whose own price is unknown may be the cause.
+func (p *Provisioner) CappedAtMin(g *state.Group, without *state.Server) bool {
+	priced := func(choice fleet.Choice) bool {
+		_, known := g.Price(choice)
+		return known
+	}
+	c := p.capsOf(g)
+	return c.MaxHourlyCost != nil && (!slices.ContainsFunc(g.OnSale(), priced) || priced(without.Choice()) && c.unpriced != "")
+}
+
 func (c *caps) roomByCount(b *buyer) int {
 	if c.MaxServers == nil {
 		return unlimited

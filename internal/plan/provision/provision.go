@@ -254,9 +254,7 @@ func (b *buyer) allowed(missing int, surge bool) (int, status.Blocker) {
 	if m.Joins.Holds(b.Now) {
 		a.limit(0, status.LimitJoinFailures, m.Joins.Until, "%d new servers in a row have failed", m.JoinFailures)
 	} else if m.JoinsFailing() {
-		// One that stays sick without being blamed would be waited for without end.
-		trying := b.Count(func(s *state.Server) bool { return s.Untested() && !b.LongFlawed(s) })
-		a.limit(1-trying-b.created, status.LimitJoinFailures, time.Time{}, "%d new servers in a row have failed, so one is bought at a time until one keeps working", m.JoinFailures)
+		a.limit(1-b.Count((*state.Server).Testing)-b.created, status.LimitJoinFailures, time.Time{}, "%d new servers in a row have failed, so one is bought at a time until one keeps working", m.JoinFailures)
 	}
 	if surge {
 		return a.count, a.tightest

@@ -26,6 +26,21 @@ const (
 	Broken
 )
 
+// Standing is what a server has shown so far of whether new servers are of use.
+type Standing uint8
+
+// The standings.
+const (
+	// Established: it is not new, or has worked for long enough.
+	Established Standing = iota
+	// Awaited: it does not work, and it is too early to doubt the next server for that.
+	Awaited
+	// Promising: it works, but has not for long enough.
+	Promising
+	// Failed: it has a Flaw, or has had its time and does not work.
+	Failed
+)
+
 // Server is a server of a group, or a pending create that the cloud does not list yet.
 type Server struct {
 	*fleet.Server
@@ -52,7 +67,11 @@ type Server struct {
 	// Protect is the command that set its label, if that gave a reason.
 	Protect *status.Override
 
-	Health Health
+	Health   Health
+	Standing Standing
+	// Flaw is what is wrong with a server in its first day, as a phrase that follows its name.
+	Flaw        string
+	LacksDriver bool
 	// OnTrial says that it is new and has yet to be Proven, and Dependable that a removal may count on its room.
 	Proven, OnTrial, Dependable bool
 	// FailsIn names a balancer in which it is not healthy. Bystander says that it merely does not run what that checks.
@@ -160,7 +179,7 @@ func (s *Server) Faulty() bool { return s.Health == Sick && !s.Bystander }
 // NeverJoined reports whether we saw it arrive, and it has not served.
 func (s *Server) NeverJoined() bool { return s.Memory.IsNew() && !s.Memory.Joined }
 
-// Untested reports whether it is new, and has yet to show whether the present settings work.
-func (s *Server) Untested() bool {
-	return s.Phase.InSize() && s.Memory.IsNew() && !s.Memory.Passed && !s.Drifted && !s.Memory.Counted
+// Testing reports whether it is about to show whether the present settings work.
+func (s *Server) Testing() bool {
+	return (s.Standing == Awaited || s.Standing == Promising) && s.Phase.InSize() && !s.Drifted && !s.Memory.Counted
 }

@@ -195,13 +195,6 @@ func (g *Group) Answers(s *Server) bool {
 	return !s.Drifted && s.Created.After(g.Memory.Doubt.At.Add(-CreationLag))
 }
 
-// Awaits reports whether the server is new and does not work, and it is too early to doubt the next one for that.
-func (g *Group) Awaits(s *Server) bool {
-	m := s.Memory
-	joining := s.Phase.Arriving() && !m.Joined && s.Lookalike == "" // its join_timeout may have begun again under a new leader
-	return joining || (s.Phase.InSize() || s.Phase == fleet.Cordoned) && !s.Works() && m.IsNew() && !m.Passed && g.Now.Sub(s.Created) <= g.JoinTimeout+g.Trial
-}
-
 // LongFlawed reports whether the server's node is incomplete, or it has had a flaw for too long for that to pass.
 func (g *Group) LongFlawed(s *Server) bool {
 	return s.Memory.Lacks != "" || !s.Memory.Flawed.IsZero() && g.Now.Sub(s.Memory.Flawed) >= g.JoinTimeout
@@ -262,3 +255,6 @@ func Earlier(a, b time.Time) time.Time {
 
 // InFirstDay reports whether the server is young enough for a flaw to have come with its set-up.
 func (g *Group) InFirstDay(s *Server) bool { return g.Now.Sub(s.Created) < 24*time.Hour }
+
+// PastTrialAge reports whether the server is old enough to have joined and been proven.
+func (g *Group) PastTrialAge(s *Server) bool { return g.Now.Sub(s.Created) > g.JoinTimeout+g.Trial }

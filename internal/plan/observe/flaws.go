@@ -1,0 +1,106 @@
+package observe
+
+import (
+	"slices"
+
+	"autoscaled/internal/fleet"
+	"autoscaled/internal/plan/memory"
+	"autoscaled/internal/plan/state"
+	"autoscaled/internal/status"
+	"autoscaled/internal/text"
+)
+
+// findFlaws says what is wrong with each new server, and times that.
+func findFlaws(g *state.Group) {
+	findDriverless(g)
+	mending := recovering(g)
+	for _, s := range g.Servers {
+		if s.Health == state.Unknown && !s.Memory.Flawed.IsZero() {
+			s.Memory.Flawed = s.Memory.Flawed.Add(g.State.Elapsed) // it stands still while nobody can tell
+		} else if !s.Leaving() {
+			fails := s.Faulty() && slices.ContainsFunc(g.LoadBalancers, func(b state.Balancer) bool { return failsIn(b, s) })
+			since(&s.Memory.Flawed, fails && !mending || s.LacksDriver || s.Blamed, g.Now)
+		}
+		if g.InFirstDay(s) {
+			s.Flaw = flawOf(g, s)
+		}
+	}
+}
+
+// flawOf leaves out a balancer that is full, which has room again after a shrink.
+func flawOf(g *state.Group, s *state.Server) string {
+	m := s.Memory
+	switch {
+	case s.LacksDriver:
+		return "lacks a task driver that the others have"
+	case s.Phase.Departing() || superseded(g, s):
+	case brokeEarly(s):
+		how, _ := breakOf(g, s)
+		return how
+	case s.FailsIn != "" && (g.LongFlawed(s) || m.Worked == 0 && !m.Flawed.IsZero()): // one that never passed has had join_timeout already
+		return "is not healthy in balancer " + s.FailsIn
+	case s.FailsIn != "" && m.Failing(status.Register) && m.Backoff.Persistent() && m.Backoff.Kind != fleet.OverQuota:
+		return "is refused by balancer " + s.FailsIn
+	// The cause need not be known. A new leader did not see one with a lookalike arrive.
+	case (m.IsNew() && !m.WasProven && !m.Passed || s.Lookalike != "" && !m.Joined) && g.PastTrialAge(s) &&
+		(s.Health == state.NotReady || s.Health == state.Sick) && !s.Bystander && !slices.ContainsFunc(g.LoadBalancers, isFull):
+		return "has yet to work for " + text.Duration(g.Trial)
+	}
+	return ""
+}
+
+// superseded reports whether the server has earlier settings, and one of the present ones has been proven.
+func superseded(g *state.Group, s *state.Server) bool {
+	return s.Drifted && slices.ContainsFunc(g.Servers, func(other *state.Server) bool { return other.Memory.WasProven && !other.Drifted && !other.Adopted() })
+}
+
+// brokeEarly leaves out a failed create, which raises a doubt of its own. It goes by age too, for one that we found without a node.
+func brokeEarly(s *state.Server) bool {
+	young := s.Memory.IsNew() || s.Memory.Failure == memory.Late || s.Memory.Since.Sub(s.Created) < memory.LongestJoinBackoff
+	return s.Phase == fleet.Broken && young && s.Memory.Failure != memory.CreateFailed
+}
+
+// failsIn also holds for a new server that has never passed, and that a balancer with room leaves out. Any other that is left out has failed no check.
+func failsIn(b state.Balancer, s *state.Server) bool {
+	if b.Has(s) {
+		return !b.Health[s.ID].Good()
+	}
+	return s.Memory.IsNew() && s.Memory.Worked == 0 && !isFull(b)
+}
+
+func isFull(b state.Balancer) bool {
+	return b.Read.MaxMembers > 0 && len(b.Read.Members) >= b.Read.MaxMembers
+}
+
+// findDriverless marks the new servers without a driver that jobs use, and that half of the sound servers before them have.
+// On an older server, a driver is more likely down for a moment.
+func findDriverless(g *state.Group) {
+	var young []*state.Server
+	sound, having := 0, map[string]int{}
+	count := func(s *state.Server) {
+		sound++
+		for _, driver := range s.Node.Drivers {
+			having[driver]++
+		}
+	}
+	for _, s := range g.Servers {
+		switch {
+		case s.Phase != fleet.Serving || s.Node == nil || s.Protected != "":
+		case !g.InFirstDay(s) || s.Drifted || s.Adopted():
+			count(s)
+		case g.Now.After(g.SettledAt(s)):
+			young = append(young, s)
+		}
+	}
+	slices.SortStableFunc(young, func(a, b *state.Server) int { return a.Created.Compare(b.Created) })
+	for _, s := range young {
+		for driver := range g.Memory.Drivers {
+			if 2*having[driver] >= max(sound, 1) && !slices.Contains(s.Node.Drivers, driver) {
+				s.LacksDriver = true
+			}
+		}
+		if !s.LacksDriver {
+			count(s)
+		}
+	}
+}
