@@ -212,10 +212,16 @@ func (op *operation) cancelRemoval(ctx context.Context) error {
 		return err
 	}
 	// A drain that is provably ours is stopped at once: a service may be at stake, and the cloud may be down.
-	if !op.Drains(node) {
-		if node, err = op.recheck(ctx); err != nil {
-			return err
-		}
+	switch {
+	case op.Drains(node):
+	case node != nil && op.Known.Failing(status.CancelRemoval):
+		// So is a mere mark undone once a try has failed, on the word of the last listing.
+		err = op.Recheck(&op.Server, node)
+	default:
+		node, err = op.recheck(ctx)
+	}
+	if err != nil {
+		return err
 	}
 	if node == nil {
 		return op.unmark(ctx)
