@@ -82,8 +82,8 @@ func (d *Disruption) undoesFailure() bool {
 // keep is how many servers the group wants, as far as this one can be among them.
 func (d *Disruption) keep() int {
 	switch {
-	case d.Pause != nil:
-		return min(d.Target.Wanted, d.Size+d.Count(func(s *state.Server) bool { return s.Phase == fleet.Broken }))
+	case d.Pause != nil && d.draining(): // it finishes though the load returns, but not as the last server
+		return min(d.Target.Wanted, max(1, d.Size+d.Count(func(s *state.Server) bool { return s.Phase == fleet.Broken })))
 	case d.Target.Useless(d.Remove):
 		return d.Target.Otherwise
 	case d.Cause == ScaleIn && !d.begun():
