@@ -195,7 +195,7 @@ func timeFailure(g *state.Group, s *state.Server, failure memory.Failure) {
 	m := s.Memory
 	if failure != "" && !s.NeverJoined() {
 		if g.State.Elapsed == 0 && g.Now.Sub(m.Down) > g.JoinTimeout {
-			m.Waited = 0 // it may have been back while no daemon ran
+			m.Waited, m.Excused, m.Condemned = 0, false, false // it may have been back while no daemon ran
 		}
 		m.Down = g.Now
 	}
