@@ -215,8 +215,12 @@ func observeRoll(g *state.Group, began time.Time, due int) {
 		vouched := (proven[s.Choice()] || len(proven) > 0 && !s.Cheaper()) && (!halfway || !s.Extra())
 		s.Proven = s.Proven || vouched && s.Works() && s.Memory.Broke.IsZero()
 		setAside := s.Phase == fleet.Cordoned && s.Memory.Working.IsZero() && !s.Memory.Broke.IsZero()
-		if s.Replaces == nil && !s.Cheaper() && s.Memory.Failure != memory.CreateFailed && (s.Health == state.Broken || s.Faulty() || setAside) {
+		if s.Replaces == nil && !s.Cheaper() && s.Memory.Failure != memory.CreateFailed && (s.Health == state.Broken || s.Faulty() || setAside || s.LacksDriver) {
 			g.Halted = s.Name
+			// A halt would end with its first day, after which it is no longer compared with the others.
+			if s.LacksDriver && g.LongFlawed(s) {
+				g.Memory.RollStopped = cmp.Or(g.Memory.RollStopped, "the replacement "+s.Name+" "+s.Flaw+", and needs mending or `autoscaled replace "+s.Ref()+"`")
+			}
 		}
 		// Servers reach max_age days apart, so the blame of an earlier replacement counts for as long as it lasts.
 		if m := g.Memory; s.Memory.Kills() && !s.Cheaper() && (m.CrashesStand(g.Now) || m.Crashing.At.IsZero() && s.Distrusted) {
