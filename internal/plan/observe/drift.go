@@ -208,7 +208,11 @@ func observeRoll(g *state.Group, began time.Time, due int) {
 		}
 	}
 	// A replacement gets its services only once it is proven. The second half of a roll waits until they too have had a trial.
-	halfway := 2*len(replacements) > g.Count((*state.Server).InSize) &&
+	// Servers that the group has just grown by are no better tried, and so are not among the half that stays.
+	size := g.Count(func(s *state.Server) bool {
+		return s.InSize() && (s.Outdated != "" || s.Marks.Replaces != "" || s.Memory.Worked >= 2*g.Trial)
+	})
+	halfway := 2*len(replacements) > size &&
 		!slices.ContainsFunc(replacements, func(s *state.Server) bool { return s.Proven && s.Memory.Worked >= 2*g.Trial })
 	for _, s := range replacements {
 		// A roll tries new settings, and a swap a type in a location.
