@@ -441,7 +441,11 @@ func setUpCarriesOn(gate *Gate, d *Disruption) *Refusal {
 		return nil
 	}
 	for _, one := range gate.unsuited(d.Group, next) {
-		if fit.Suits(s.Node, one) && fit.Suits(fit.WithSetUpOf(next.Node, s.Node), one) {
+		alike := fit.WithSetUpOf(next.Node, s.Node)
+		if next.Choice() == s.Choice() {
+			alike.Allocatable = s.Node.Allocatable // an image may keep more for itself
+		}
+		if fit.Suits(s.Node, one) && fit.Suits(alike, one) {
 			refusal.Why = "it can run job " + one.TaskGroup.Key.String() + ", and the set-up of " + next.Name + " lacks something for that"
 			return refusal
 		}
