@@ -18,8 +18,8 @@ func watchDoubt(g *state.Group) {
 			continue
 		}
 		sound := s.Memory.Passed || s.Proven && s.Memory.Worked >= m.Outlast()
-		hasDrivers := s.Node == nil || g.Now.After(g.SettledAt(s)) && !s.LacksDriver
-		if m.Doubt.Why != "" && sound && hasDrivers && g.Answers(s) {
+		complete := s.Node == nil || g.Now.After(g.SettledAt(s)) && !s.LacksSetUp
+		if m.Doubt.Why != "" && sound && complete && g.Answers(s) {
 			m.Doubt, m.Tests, m.Cleared = memory.Doubt{}, memory.Backoff{}, s.Created
 		}
 		// One that has shown nothing yet must not hide the flaw of the one before it.

@@ -219,10 +219,10 @@ func observeRoll(g *state.Group, began time.Time, due int) {
 		vouched := (proven[s.Choice()] || len(proven) > 0 && !s.Cheaper()) && (!halfway || !s.Extra())
 		s.Proven = s.Proven || vouched && s.Works() && s.Memory.Broke.IsZero()
 		setAside := s.Phase == fleet.Cordoned && s.Memory.Working.IsZero() && !s.Memory.Broke.IsZero()
-		if s.Replaces == nil && !s.Cheaper() && s.Memory.Failure != memory.CreateFailed && (s.Health == state.Broken || s.Faulty() || setAside || s.LacksDriver) {
+		if s.Replaces == nil && !s.Cheaper() && s.Memory.Failure != memory.CreateFailed && (s.Health == state.Broken || s.Faulty() || setAside || s.LacksSetUp) {
 			g.Halted = s.Name
 			// A halt would end with its first day, after which it is no longer compared with the others.
-			if s.LacksDriver && g.LongFlawed(s) {
+			if s.LacksSetUp && g.LongFlawed(s) {
 				g.Memory.RollStopped = cmp.Or(g.Memory.RollStopped, "the replacement "+s.Name+" "+s.Flaw+", and needs mending or `autoscaled replace "+s.Ref()+"`")
 			}
 		}

@@ -12,14 +12,14 @@ import (
 
 // findFlaws says what is wrong with each new server, and times that.
 func findFlaws(g *state.Group) {
-	findDriverless(g)
+	compareSetUps(g)
 	mending := recovering(g)
 	for _, s := range g.Servers {
 		if s.Health == state.Unknown && !s.Memory.Flawed.IsZero() {
 			s.Memory.Flawed = s.Memory.Flawed.Add(g.State.Elapsed) // it stands still while nobody can tell
 		} else if !s.Leaving() {
 			fails := s.Faulty() && slices.ContainsFunc(g.LoadBalancers, func(b state.Balancer) bool { return failsIn(b, s) })
-			since(&s.Memory.Flawed, fails && !mending || s.LacksDriver || s.Blamed, g.Now)
+			since(&s.Memory.Flawed, fails && !mending || s.LacksSetUp || s.Blamed, g.Now)
 		}
 		if g.InFirstDay(s) {
 			s.Flaw = flawOf(g, s)
@@ -31,7 +31,9 @@ func findFlaws(g *state.Group) {
 func flawOf(g *state.Group, s *state.Server) string {
 	m := s.Memory
 	switch {
-	case s.LacksDriver:
+	case s.LacksSetUp && g.Mismatches(s):
+		return "does not match the group's nomad keys, which the others do"
+	case s.LacksSetUp:
 		return "lacks a task driver that the others have"
 	case s.Phase.Departing() || superseded(g, s):
 	case brokeEarly(s):
@@ -72,13 +74,13 @@ func isFull(b state.Balancer) bool {
 	return b.Read.MaxMembers > 0 && len(b.Read.Members) >= b.Read.MaxMembers
 }
 
-// findDriverless marks the new servers without a driver that jobs use, and that half of the sound servers before them have.
+// compareSetUps marks the new servers without a driver that jobs use, or the group's nomad keys, which half of the sound servers before them have.
 // On an older server, a driver is more likely down for a moment.
-func findDriverless(g *state.Group) {
+func compareSetUps(g *state.Group) {
 	var young []*state.Server
-	sound, having := 0, map[string]int{}
+	sound, matching, having := 0, 0, map[string]int{}
 	count := func(s *state.Server) {
-		sound++
+		sound, matching = sound+1, matching+state.Rank(!g.Mismatches(s))
 		for _, driver := range s.Node.Drivers {
 			having[driver]++
 		}
@@ -94,12 +96,13 @@ func findDriverless(g *state.Group) {
 	}
 	slices.SortStableFunc(young, func(a, b *state.Server) int { return a.Created.Compare(b.Created) })
 	for _, s := range young {
+		s.LacksSetUp = g.Mismatches(s) && 2*matching >= max(sound, 1)
 		for driver := range g.Memory.Drivers {
 			if 2*having[driver] >= max(sound, 1) && !slices.Contains(s.Node.Drivers, driver) {
-				s.LacksDriver = true
+				s.LacksSetUp = true
 			}
 		}
-		if !s.LacksDriver {
+		if !s.LacksSetUp {
 			count(s)
 		}
 	}

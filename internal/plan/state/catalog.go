@@ -98,8 +98,11 @@ func (g *Group) SettledAt(s *Server) time.Time { return s.Memory.Since.Add(max(g
 
 // Moved reports whether a server dates from before the group was moved to another pool, class, datacenter or meta.
 // Without a change of settings it is the configuration that is mistaken, and new nodes will be like this one.
-func (g *Group) Moved(s *Server) bool {
-	if s.Node == nil || !s.Drifted {
+func (g *Group) Moved(s *Server) bool { return s.Drifted && g.Mismatches(s) }
+
+// Mismatches reports whether the server has a node that is not as the group's nomad keys say.
+func (g *Group) Mismatches(s *Server) bool {
+	if s.Node == nil {
 		return false
 	}
 	differs := func(configured, registered string) bool { return configured != "" && configured != registered }

@@ -70,8 +70,8 @@ type Server struct {
 	Health   Health
 	Standing Standing
 	// Flaw is what is wrong with a server in its first day, as a phrase that follows its name.
-	Flaw        string
-	LacksDriver bool
+	Flaw       string
+	LacksSetUp bool
 	// OnTrial says that it is new and has yet to be Proven, and Dependable that a removal may count on its room.
 	Proven, OnTrial, Dependable bool
 	// FailsIn names a balancer in which it is not healthy. Bystander says that it merely does not run what that checks.
