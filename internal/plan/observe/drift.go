@@ -218,7 +218,8 @@ func observeRoll(g *state.Group, began time.Time, due int) {
 		// A roll tries new settings, and a swap a type in a location.
 		vouched := (proven[s.Choice()] || len(proven) > 0 && !s.Cheaper()) && (!halfway || !s.Extra())
 		s.Proven = s.Proven || vouched && s.Works() && s.Memory.Broke.IsZero()
-		setAside := s.Phase == fleet.Cordoned && s.Memory.Working.IsZero() && !s.Memory.Broke.IsZero()
+		// Nomad or a health script may have cordoned it, for a fault that nothing else shows.
+		setAside := s.Phase == fleet.Cordoned && (s.Memory.IsNew() || s.Memory.Working.IsZero() && !s.Memory.Broke.IsZero())
 		if s.Replaces == nil && !s.Cheaper() && s.Memory.Failure != memory.CreateFailed && (s.Health == state.Broken || s.Faulty() || setAside || s.LacksSetUp) {
 			g.Halted = s.Name
 			// A halt would end with its first day, after which it is no longer compared with the others.
