@@ -94,6 +94,8 @@ func serverProblems(r *state.Result, g *Group, s *state.Server) {
 		r.Flag(status.ProblemRollStopped, s.Name, s.Name+" is broken, and holds up the replacement of "+s.Replaces.Name+"; `autoscaled repair "+s.Ref()+"` deletes it")
 	case s.Phase == fleet.Broken && g.RepairAfter > 0 && s.Protected == "" && g.Outage == "" && g.Now.Sub(m.Since) >= longestCordon:
 		r.Flag(status.ProblemRemovalBlocked, s.Name, s.Name+" has been broken for over a day, and is billed: "+s.Detail)
+	case s.Leaving() && g.Dry && !g.State.DryRun:
+		r.Flag(status.ProblemDrainStuck, s.Name, s.Name+" was leaving when its group got dry_run, which neither finishes nor cancels that; turn dry_run off, and use `autoscaled pause "+g.Name+"`")
 	case g.WaitsForBatch(s) && g.Now.Sub(m.Since) >= longestCordon:
 		r.Flag(status.ProblemRemovalBlocked, s.Name, s.Name+" has waited for its batch allocations for over a day, and is billed; stop them, or set scale_in.batch = \"stop\"")
 	case m.Failure == memory.Rebooted && g.Pause != nil && m.Waited >= g.JoinTimeout:

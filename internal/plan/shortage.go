@@ -46,9 +46,9 @@ func working(g *state.Group) int {
 	})
 }
 
-// letsDown returns a service that is short, and that the server should run but for a missing driver or crashes; nil with none.
+// letsDown returns a service that is short, and that the server should run but for its set-up or crashes; nil with none.
 func letsDown(g *state.Group, s *state.Server) *fleet.TaskGroup {
-	if !s.LacksSetUp && !s.Blamed || s.Node == nil {
+	if s.Shortfall == "" && !s.Blamed || s.Node == nil {
 		return nil
 	}
 	for _, job := range g.State.Nomad.Cluster.TaskGroups {
@@ -63,7 +63,7 @@ func whyShort(g *Group) string {
 	for _, s := range g.Servers {
 		if job := letsDown(g.Group, s); job != nil {
 			cause := g.Memory.CrashesOfNew()
-			if s.LacksSetUp {
+			if s.Shortfall != "" {
 				cause = s.Name + " " + s.Flaw
 			}
 			return "job " + job.Key.String() + " is short, and " + cause + "; check the image and the user data, then run `autoscaled replace " + s.Ref() + "`"

@@ -377,3 +377,21 @@ func TestTheNodeOfAProtectedServerShowsThatAllNodesAreDown(t *testing.T) {
 	s.run(40 * time.Minute)
 	s.wantNumber("old servers", kept(m), 2)
 }
+
+func TestARepairOfAnEarlierOutageExcusesNoLaterOne(t *testing.T) {
+	s, servers := givenSite(t, 6, "max = 6")
+	silence(servers[:3]...)
+	s.run(5 * time.Minute)
+	s.command(status.Command{Kind: status.Repair, Target: "web"})
+	s.run(time.Second)
+	s.runner.Kill()
+	for _, m := range servers[:3] {
+		m.Node.Revive()
+	}
+	s.runner.Run(5 * time.Hour)
+	silence(servers...)
+	s.runner.Run(time.Minute)
+	s.restart()
+	s.run(time.Hour)
+	s.wantNumber("kept", kept(servers), 6)
+}

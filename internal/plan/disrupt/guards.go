@@ -102,6 +102,8 @@ func notNeeded(gate *Gate, d *Disruption) *Refusal {
 	switch s := d.Remove; {
 	case !d.begun() || d.Pause != nil:
 		return nil
+	case !d.ScaleIn.Enabled && d.Cause != Drift && len(s.Namesakes) == 0 && !d.draining():
+		return &Refusal{Why: "scale_in.enabled is false"}
 	case d.ScaleIn.Select == config.Empty && s.Phase == fleet.Leaving && s.Outdated == "" && !s.Node.Idle():
 		return &Refusal{Why: `it has allocations, and scale_in.select is "empty"`} // Nomad placed one between the choice and the mark
 	case s.Outdated != "" && (!s.Works() || s.Replacement != nil), gate.without(d).size >= d.keep():
@@ -112,7 +114,7 @@ func notNeeded(gate *Gate, d *Disruption) *Refusal {
 
 func noOutage(gate *Gate, d *Disruption) *Refusal {
 	s, why := d.Remove, d.Outage
-	if why == "" && d.ChecksFailing != "" && d.shrinks() {
+	if why == "" && d.ChecksFailing != "" && (d.shrinks() || d.Cause == Asked && s.Works()) {
 		why = "every member of balancer " + d.ChecksFailing + " fails its checks"
 	}
 	excused := d.Cause == Repair && (s.NeverJoined() || s.Memory.Failure == memory.CreateFailed || s.Memory.Excused)

@@ -38,6 +38,8 @@ type Server struct {
 	Working time.Time     `json:"working,omitzero"`
 	Worked  time.Duration `json:"worked,omitempty"`
 	Broke   time.Time     `json:"broke,omitzero"`
+	// Relapsed says that it has broken twice while it was new.
+	Relapsed bool `json:"relapsed,omitempty"`
 	// Awaited is for how long, of the time in which we could see, it has served and not yet passed its checks.
 	Awaited time.Duration `json:"awaited,omitempty"`
 	// Lacks is something that its peers' nodes have, and that allocations have waited for.

@@ -18,7 +18,7 @@ func watchDoubt(g *state.Group) {
 			continue
 		}
 		sound := s.Memory.Passed || s.Proven && s.Memory.Worked >= m.Outlast()
-		complete := s.Node == nil || g.Now.After(g.SettledAt(s)) && !s.LacksSetUp
+		complete := s.Node == nil || g.Now.After(g.SettledAt(s)) && s.Shortfall == ""
 		if m.Doubt.Why != "" && sound && complete && g.Answers(s) {
 			m.Doubt, m.Tests, m.Cleared = memory.Doubt{}, memory.Backoff{}, s.Created
 		}

@@ -220,11 +220,11 @@ func observeRoll(g *state.Group, began time.Time, due int) {
 		s.Proven = s.Proven || vouched && s.Works() && s.Memory.Broke.IsZero()
 		// Nomad or a health script may have cordoned it, for a fault that nothing else shows.
 		setAside := s.Phase == fleet.Cordoned && (s.Memory.IsNew() || s.Memory.Working.IsZero() && !s.Memory.Broke.IsZero())
-		if s.Replaces == nil && !s.Cheaper() && s.Memory.Failure != memory.CreateFailed && (s.Health == state.Broken || s.Faulty() || setAside || s.LacksSetUp) {
+		if s.Replaces == nil && !s.Cheaper() && s.Memory.Failure != memory.CreateFailed && (s.Health == state.Broken || s.Faulty() || setAside || s.Shortfall != "") {
 			g.Halted = s.Name
 			// A halt would end with its first day, after which it is no longer compared with the others.
-			if s.LacksSetUp && g.LongFlawed(s) {
-				g.Memory.RollStopped = cmp.Or(g.Memory.RollStopped, "the replacement "+s.Name+" "+s.Flaw+", and needs mending or `autoscaled replace "+s.Ref()+"`")
+			if s.Shortfall != "" && g.LongFlawed(s) {
+				g.Memory.RollStopped = cmp.Or(g.Memory.RollStopped, "the replacement "+s.Name+" "+s.Flaw+", and stays until it is fixed or you run `autoscaled replace "+s.Ref()+"`")
 			}
 		}
 		// Servers reach max_age days apart, so the blame of an earlier replacement counts for as long as it lasts.

@@ -19,7 +19,7 @@ func findFlaws(g *state.Group) {
 			s.Memory.Flawed = s.Memory.Flawed.Add(g.State.Elapsed) // it stands still while nobody can tell
 		} else if !s.Leaving() {
 			fails := s.Faulty() && slices.ContainsFunc(g.LoadBalancers, func(b state.Balancer) bool { return failsIn(b, s) })
-			since(&s.Memory.Flawed, fails && !mending || s.LacksSetUp || s.Blamed, g.Now)
+			since(&s.Memory.Flawed, fails && !mending || s.Shortfall != "" || s.Blamed, g.Now)
 		}
 		if g.InFirstDay(s) {
 			s.Flaw = flawOf(g, s)
@@ -31,10 +31,8 @@ func findFlaws(g *state.Group) {
 func flawOf(g *state.Group, s *state.Server) string {
 	m := s.Memory
 	switch {
-	case s.LacksSetUp && g.Mismatches(s):
-		return "does not match the group's nomad keys, which the others do"
-	case s.LacksSetUp:
-		return "lacks a task driver that the others have"
+	case s.Shortfall != "":
+		return s.Shortfall
 	case s.Phase.Departing() || superseded(g, s):
 	case brokeEarly(s):
 		how, _ := breakOf(g, s)
@@ -74,13 +72,14 @@ func isFull(b state.Balancer) bool {
 	return b.Read.MaxMembers > 0 && len(b.Read.Members) >= b.Read.MaxMembers
 }
 
-// compareSetUps marks the new servers without a driver that jobs use, or the group's nomad keys, which half of the sound servers before them have.
+// compareSetUps finds the Shortfall of each new server against half of the sound ones before it.
 // On an older server, a driver is more likely down for a moment.
 func compareSetUps(g *state.Group) {
 	var young []*state.Server
-	sound, matching, having := 0, 0, map[string]int{}
+	sound, matching, having, largest := 0, 0, map[string]int{}, map[fleet.Choice]int{}
 	count := func(s *state.Server) {
 		sound, matching = sound+1, matching+state.Rank(!g.Mismatches(s))
+		largest[s.Choice()] = max(largest[s.Choice()], s.Burden.LargestMB)
 		for _, driver := range s.Node.Drivers {
 			having[driver]++
 		}
@@ -96,13 +95,18 @@ func compareSetUps(g *state.Group) {
 	}
 	slices.SortStableFunc(young, func(a, b *state.Server) int { return a.Created.Compare(b.Created) })
 	for _, s := range young {
-		s.LacksSetUp = g.Mismatches(s) && 2*matching >= max(sound, 1)
+		lacksDriver := false
 		for driver := range g.Memory.Drivers {
-			if 2*having[driver] >= max(sound, 1) && !slices.Contains(s.Node.Drivers, driver) {
-				s.LacksSetUp = true
-			}
+			lacksDriver = lacksDriver || 2*having[driver] >= max(sound, 1) && !slices.Contains(s.Node.Drivers, driver)
 		}
-		if !s.LacksSetUp {
+		switch {
+		case lacksDriver:
+			s.Shortfall = "lacks a task driver that the others have"
+		case g.Mismatches(s) && 2*matching >= max(sound, 1):
+			s.Shortfall = "does not match the group's nomad keys, which the others do"
+		case s.Node.Allocatable.MemoryMB < largest[s.Choice()]:
+			s.Shortfall = "has too little memory for a service that another of its type runs"
+		default:
 			count(s)
 		}
 	}

@@ -70,8 +70,9 @@ type Server struct {
 	Health   Health
 	Standing Standing
 	// Flaw is what is wrong with a server in its first day, as a phrase that follows its name.
-	Flaw       string
-	LacksSetUp bool
+	Flaw string
+	// Shortfall is the Flaw of one whose node offers less than those of older servers.
+	Shortfall string
 	// OnTrial says that it is new and has yet to be Proven, and Dependable that a removal may count on its room.
 	Proven, OnTrial, Dependable bool
 	// FailsIn names a balancer in which it is not healthy. Bystander says that it merely does not run what that checks.
@@ -104,6 +105,8 @@ type Server struct {
 type Burden struct {
 	// Load adds up the shares of its CPU and memory that are allocated.
 	Load float64
+	// LargestMB is the memory of its largest service allocation.
+	LargestMB int
 	// HoldsData says that a service writes to a host volume, and Batch that batch allocations run.
 	HoldsData, Batch bool
 }

@@ -1,0 +1,61 @@
+package sim
+
+import (
+	"testing"
+	"time"
+)
+
+func TestARollKeepsHalfUnderUpsets(t *testing.T) {
+	eachUpset(t, func(t *testing.T, upset func(*stage)) {
+		againstPause(t, 4, usual(onChange), func(s *scenario, pause func()) int {
+			s.settled(8)
+			s.newOnesTurnSick(20 * time.Minute)
+			pause()
+			s.reload(web(usual(onChange, newImage)...), managed)
+			s.run(16 * time.Minute)
+			upset(s.stage)
+			s.run(2 * time.Hour)
+			return s.fewestMembers(time.Hour)
+		})
+	})
+}
+
+func TestGrowthDuringARollKeepsHalfTheOldServers(t *testing.T) {
+	againstPause(t, 2, usual(onChange), func(s *scenario, pause func()) int {
+		s.settled(4)
+		s.newOnesTurnSick(20 * time.Minute)
+		pause()
+		s.reload(web(usual(onChange, newImage)...), managed)
+		s.load(8)
+		s.run(2 * time.Hour)
+		return s.fewestMembers(time.Hour)
+	})
+}
+
+func TestARollOntoNodesThatNomadMarksIneligible(t *testing.T) {
+	againstPause(t, 4, usual(onChange, "max = 16"), func(s *scenario, pause func()) int {
+		good := s.settled(8)
+		s.cloud.OnCreate = func(m *Machine) {
+			s.After(15*time.Minute, func() {
+				if m.Exists() && m.Node != nil {
+					s.cordon(m)
+				}
+			})
+		}
+		pause()
+		s.reload(web(usual(onChange, "max = 16", newImage)...), managed)
+		s.run(3 * time.Hour)
+		return kept(good)
+	})
+}
+
+func TestARollOntoServersThatTurnSickAndRecover(t *testing.T) {
+	againstPause(t, 4, usual(onChange), func(s *scenario, pause func()) int {
+		good := s.settled(8)
+		s.cloud.OnCreate = func(m *Machine) { s.every(15*time.Minute, func() { s.blip(m, 4*time.Minute) }) }
+		pause()
+		s.reload(web(usual(onChange, newImage)...), managed)
+		s.run(4 * time.Hour)
+		return kept(good)
+	})
+}
