@@ -64,7 +64,7 @@ func whyShort(g *Group) string {
 		if job := letsDown(g.Group, s); job != nil {
 			cause := g.Memory.CrashesOfNew()
 			if s.Shortfall != "" {
-				cause = s.Name + " " + s.Flaw
+				cause = s.Name + " " + s.Shortfall
 			}
 			return "job " + job.Key.String() + " is short, and " + cause + "; check the image and the user data, then run `autoscaled replace " + s.Ref() + "`"
 		}

@@ -38,6 +38,8 @@ type Server struct {
 	Working time.Time     `json:"working,omitzero"`
 	Worked  time.Duration `json:"worked,omitempty"`
 	Broke   time.Time     `json:"broke,omitzero"`
+	// FellShort says that it had a shortfall when it was last compared with the others.
+	FellShort bool `json:"fell_short,omitempty"`
 	// Relapsed says that it has broken twice while it was new.
 	Relapsed bool `json:"relapsed,omitempty"`
 	// Awaited is for how long, of the time in which we could see, it has served and not yet passed its checks.

@@ -222,9 +222,9 @@ func observeRoll(g *state.Group, began time.Time, due int) {
 		setAside := s.Phase == fleet.Cordoned && (s.Memory.IsNew() || s.Memory.Working.IsZero() && !s.Memory.Broke.IsZero())
 		if s.Replaces == nil && !s.Cheaper() && s.Memory.Failure != memory.CreateFailed && (s.Health == state.Broken || s.Faulty() || setAside || s.Shortfall != "") {
 			g.Halted = s.Name
-			// A halt would end with its first day, after which it is no longer compared with the others.
+			// A halt would end once a new leader no longer compares it with the others.
 			if s.Shortfall != "" && g.LongFlawed(s) {
-				g.Memory.RollStopped = cmp.Or(g.Memory.RollStopped, "the replacement "+s.Name+" "+s.Flaw+", and stays until it is fixed or you run `autoscaled replace "+s.Ref()+"`")
+				g.Memory.RollStopped = cmp.Or(g.Memory.RollStopped, "the replacement "+s.Name+" "+s.Shortfall+", and stays until it is fixed or you run `autoscaled replace "+s.Ref()+"`")
 			}
 		}
 		// Servers reach max_age days apart, so the blame of an earlier replacement counts for as long as it lasts.

@@ -86,8 +86,9 @@ func compareSetUps(g *state.Group) {
 	}
 	for _, s := range g.Servers {
 		switch {
-		case s.Phase != fleet.Serving || s.Node == nil || s.Protected != "":
-		case !g.InFirstDay(s) || s.Drifted || s.Adopted():
+		case s.Phase != fleet.Serving || s.Node == nil || s.Protected != "" && !s.Memory.FellShort:
+		// Neither age nor an edit mends a shortfall, and such servers must not outvote the sound ones.
+		case !s.Memory.FellShort && (!g.InFirstDay(s) || s.Drifted || s.Adopted()):
 			count(s)
 		case g.Now.After(g.SettledAt(s)):
 			young = append(young, s)
@@ -109,5 +110,6 @@ func compareSetUps(g *state.Group) {
 		default:
 			count(s)
 		}
+		s.Memory.FellShort = s.Shortfall != ""
 	}
 }
