@@ -97,6 +97,8 @@ type Group struct {
 	Wary time.Time `json:"wary,omitzero"`
 	// Drivers has when each task driver was last in use.
 	Drivers map[string]time.Time `json:"drivers,omitempty"`
+	// Sizes has when an allocation of so many MB last ran.
+	Sizes map[int]time.Time `json:"sizes,omitempty"`
 
 	// Outage is since when too many servers are lost, and ChecksFailing since when all members of a balancer fail.
 	Outage        time.Time `json:"outage,omitzero"`

@@ -76,10 +76,10 @@ func isFull(b state.Balancer) bool {
 // On an older server, a driver is more likely down for a moment.
 func compareSetUps(g *state.Group) {
 	var young []*state.Server
-	sound, matching, having, largest := 0, 0, map[string]int{}, map[fleet.Choice]int{}
+	sound, matching, having, roomiest := 0, 0, map[string]int{}, map[string]int{}
 	count := func(s *state.Server) {
 		sound, matching = sound+1, matching+state.Rank(!g.Mismatches(s))
-		largest[s.Choice()] = max(largest[s.Choice()], s.Burden.LargestMB)
+		roomiest[s.Type] = max(roomiest[s.Type], s.Node.Allocatable.MemoryMB)
 		for _, driver := range s.Node.Drivers {
 			having[driver]++
 		}
@@ -105,11 +105,21 @@ func compareSetUps(g *state.Group) {
 			s.Shortfall = "lacks a task driver that the others have"
 		case g.Mismatches(s) && 2*matching >= max(sound, 1):
 			s.Shortfall = "does not match the group's nomad keys, which the others do"
-		case s.Node.Allocatable.MemoryMB < largest[s.Choice()]:
-			s.Shortfall = "has too little memory for a service that another of its type runs"
+		case ranBetween(g, s.Node.Allocatable.MemoryMB, roomiest[s.Type]):
+			s.Shortfall = "has too little memory for a job that another of its type can run"
 		default:
 			count(s)
 		}
 		s.Memory.FellShort = s.Shortfall != ""
 	}
+}
+
+// ranBetween goes by what has run lately, since a job may be at zero just when its group shrinks or rolls.
+func ranBetween(g *state.Group, aboveMB, mostMB int) bool {
+	for mb := range g.Memory.Sizes {
+		if aboveMB < mb && mb <= mostMB {
+			return true
+		}
+	}
+	return false
 }

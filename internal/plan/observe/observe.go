@@ -57,10 +57,11 @@ func observeGroup(g *state.Group, last memory.Read, stopped stoppedAllocs) {
 		followResize(g)
 	}
 	findBalancers(g)
+	maps.DeleteFunc(g.Memory.Sizes, func(_ int, used time.Time) bool { return g.Now.Sub(used) > memory.LongestCycle })
 	maps.DeleteFunc(g.Memory.Drivers, func(_ string, used time.Time) bool { return g.Now.Sub(used) > memory.LongestCycle })
 	for _, s := range g.Servers {
 		s.Burden = burdenOf(s.Node)
-		watchDrivers(g, s)
+		watchNeeds(g, s)
 		watchServices(g, s, stopped[s.Node], last)
 		watchSystemJobs(g, s)
 		watchProtection(g, s)

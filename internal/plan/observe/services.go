@@ -48,17 +48,17 @@ func burdenOf(node *fleet.Node) state.Burden {
 	burden := state.Burden{Load: cpu + memory, HoldsData: node.WrittenTo(), Batch: node.BatchAllocs() > 0}
 	for alloc := range node.Allocations() {
 		if job := alloc.TaskGroup; job.Type.Moves() && !alloc.Stopping {
-			burden.LargestMB = max(burden.LargestMB, alloc.Uses.MemoryMB)
 			burden.Load += float64(2 * state.Rank(job.Count == 1)) // more than any load: Nomad moves a service's only allocation with a gap
 		}
 	}
 	return burden
 }
 
-// watchDrivers notes the task drivers that the server's allocations use.
-func watchDrivers(g *state.Group, s *state.Server) {
+// watchNeeds notes the task drivers and the memory that the server's allocations use.
+func watchNeeds(g *state.Group, s *state.Server) {
 	var noted []string
 	for alloc := range s.Node.Allocations() {
+		memory.Put(&g.Memory.Sizes, alloc.Uses.MemoryMB, g.Now)
 		if drivers := alloc.TaskGroup.Drivers; !slices.Equal(drivers, noted) {
 			for _, driver := range drivers {
 				memory.Put(&g.Memory.Drivers, driver, g.Now)

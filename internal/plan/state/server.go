@@ -105,8 +105,6 @@ type Server struct {
 type Burden struct {
 	// Load adds up the shares of its CPU and memory that are allocated.
 	Load float64
-	// LargestMB is the memory of its largest service allocation.
-	LargestMB int
 	// HoldsData says that a service writes to a host volume, and Batch that batch allocations run.
 	HoldsData, Batch bool
 }
