@@ -452,6 +452,10 @@ func setUpCarriesOn(gate *Gate, d *Disruption) *Refusal {
 			return refusal
 		}
 	}
+	if next == s.Replacement && next.Shortfall != "" && s.Shortfall == "" {
+		refusal.Why = "its replacement " + next.Name + " " + next.Shortfall
+		return refusal
+	}
 	return nil
 }
 
