@@ -87,7 +87,9 @@ func (r *round) replace() {
 	waiting := slices.DeleteFunc(slices.Clone(r.Servers), func(s *state.Server) bool {
 		return s.Outdated == "" || s.Phase != fleet.Serving || s.Extra() || s.Succeeded || s.Swapping || r.gate.booked[s] || r.spare(s)
 	})
-	sick := func(s *state.Server) int { return state.Rank(s.Health == state.Sick || s.Memory.Kills()) }
+	sick := func(s *state.Server) int {
+		return state.Rank(s.Health == state.Sick || s.Memory.Kills() || s.Shortfall != "")
+	}
 	slices.SortStableFunc(waiting, func(a, b *state.Server) int {
 		return cmp.Or(sick(b)-sick(a), a.Created.Compare(b.Created))
 	})
