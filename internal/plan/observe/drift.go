@@ -219,7 +219,8 @@ func observeRoll(g *state.Group, began time.Time, due int) {
 		vouched := (proven[s.Choice()] || len(proven) > 0 && !s.Cheaper()) && (!halfway || !s.Extra())
 		s.Proven = s.Proven || vouched && s.Works() && s.Memory.Broke.IsZero()
 		// Nomad or a health script may have cordoned it, for a fault that nothing else shows.
-		setAside := s.Phase == fleet.Cordoned && (s.Memory.IsNew() || s.Memory.Working.IsZero() && !s.Memory.Broke.IsZero())
+		early := s.Memory.IsNew() || s.Memory.Since.Sub(s.Created) < memory.LongestJoinBackoff
+		setAside := s.Phase == fleet.Cordoned && (early || s.Memory.Working.IsZero() && !s.Memory.Broke.IsZero())
 		if s.Replaces == nil && !s.Cheaper() && s.Memory.Failure != memory.CreateFailed && (s.Health == state.Broken || s.Faulty() || setAside || s.Shortfall != "") {
 			g.Halted = s.Name
 			// A halt would end once a new leader no longer compares it with the others.
