@@ -146,7 +146,7 @@ func (s *Scaler) retry(name string) (string, error) {
 		done += " Its rolling replacement continues."
 	}
 	g.Memory.Retry(s.clock())
-	g.Memory.Waived, g.Memory.Drivers, g.Memory.Sizes = g.Memory.Retried, nil, nil
+	g.Memory.Waive(g.Memory.Retried)
 	if account := s.accounts[g.Cloud]; account != nil {
 		account.cataloguing.wanted = true // what was missing may be there now
 	}

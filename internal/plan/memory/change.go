@@ -212,12 +212,22 @@ func (g *Group) Retry(now time.Time) {
 	g.Marking, g.Resizing, g.Retried = Backoff{}, Backoff{}, now
 	for _, s := range g.Servers {
 		if s != nil {
-			s.Failed, s.Backoff, s.PassedOver, s.Left = "", Backoff{}, Backoff{}, nil
+			s.Failed, s.Backoff, s.PassedOver = "", Backoff{}, Backoff{}
 		}
 	}
 	for name, template := range g.Templates {
 		if template != nil {
 			g.Templates[name] = &Template{Shape: template.Shape, Location: template.Location}
+		}
+	}
+}
+
+// Waive ends the waits that are there for safety, which the mere end of a pause must not.
+func (g *Group) Waive(now time.Time) {
+	g.Waived, g.Drivers, g.Sizes = now, nil, nil
+	for _, s := range g.Servers {
+		if s != nil {
+			s.Left = nil
 		}
 	}
 }
