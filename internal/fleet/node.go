@@ -129,6 +129,8 @@ const (
 type Drain struct {
 	Status  DrainStatus
 	Started time.Time
+	// Deadline is what a running drain was given; zero with none.
+	Deadline time.Duration
 	// Mark is the zero value when the drain is not from an autoscaled.
 	Mark DrainMark
 	// OnShutdown says that the client started it itself, by drain_on_shutdown.

@@ -22,7 +22,7 @@ type nodeReply struct {
 	Status                          fleet.NodeStatus
 	SchedulingEligibility           string
 	Attributes, Meta                map[string]string
-	DrainStrategy                   *struct{ StartedAt time.Time }
+	DrainStrategy                   *api.DrainStrategy
 	LastDrain                       *api.DrainMetadata
 	Events                          []struct{ Timestamp time.Time }
 	Drivers                         map[string]struct{ Detected, Healthy bool }
@@ -125,7 +125,7 @@ func (n *nodeReply) drain() *fleet.Drain {
 		}
 	}
 	if running := n.DrainStrategy; running != nil {
-		drain.Status, drain.Started = fleet.DrainRunning, running.StartedAt
+		drain.Status, drain.Started, drain.Deadline = fleet.DrainRunning, running.StartedAt, max(running.Deadline, 0)
 	}
 	return drain
 }

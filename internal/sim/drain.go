@@ -38,6 +38,7 @@ func (n *Node) Drain(request fleet.DrainRequest) {
 	if request.Mark != (fleet.DrainMark{}) {
 		n.drain.Mark = request.Mark
 	}
+	n.drain.Deadline = request.Deadline
 	n.drain.deadline, n.drain.ignoreSystem = time.Time{}, request.IgnoreSystemJobs
 	if request.Deadline != 0 {
 		n.drain.deadline = w.now.Add(request.Deadline)
