@@ -107,7 +107,7 @@ func problems(p *state.State) []status.Problem {
 	}
 	if len(p.Strays) > 0 {
 		add(status.ProblemStrays, "", fmt.Sprintf("%s with this installation's owner label and no configured group, such as %s (group %q); "+
-			"they are still billed, and no drain or delete of them continues; restore the group, or run `autoscaled destroy GROUP`",
+			"they are still billed, and a removal that had begun is neither finished nor cancelled; restore the group, or run `autoscaled destroy GROUP`",
 			"kept "+text.Count(len(p.Strays), "server"), p.Strays[0].Name, p.Strays[0].Group()))
 	}
 	for _, settings := range p.Config.Balancers {

@@ -78,6 +78,7 @@ func TestMarkEligibleCancelsOnlyTheDrainThatWasSeen(t *testing.T) {
 	stored, _, err := w.API.Nodes().Info(agent.ID, nil)
 	rig.Must(t, err)
 	same(t, api.DrainSpec{Deadline: time.Hour, IgnoreSystemJobs: true}, stored.DrainStrategy.DrainSpec)
+	same(t, time.Hour, w.readNode(client, agent.ID).Drain.Deadline)
 
 	rig.Must(t, client.MarkEligible(ctx, w.readNode(client, agent.ID)))
 	eligible := w.readNode(client, agent.ID)

@@ -59,3 +59,19 @@ func TestARollOntoServersThatTurnSickAndRecover(t *testing.T) {
 		return kept(good)
 	})
 }
+
+func TestACordonedReplacementHaltsARollBeyondItsFirstHour(t *testing.T) {
+	eachUpset(t, func(t *testing.T, upset func(*stage)) {
+		keys := usual(onChange, "max = 30")
+		s := given(t, web(keys...), managed)
+		good := s.settled(8)
+		s.reload(web(append(keys, newImage)...), managed)
+		s.run(16 * time.Minute)
+		s.cordon(s.bought()[8])
+		s.run(10 * time.Minute)
+		before := kept(good)
+		upset(s.stage)
+		s.run(4 * time.Hour)
+		s.wantNumber("good servers", kept(good), before)
+	})
+}

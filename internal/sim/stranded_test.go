@@ -238,3 +238,18 @@ func TestAStrandedServiceHoldsDrainsWhateverElseHappens(t *testing.T) {
 		})
 	}
 }
+
+func TestAPauseAndResumeCostNoFurtherServiceWhileTheRegistryIsDown(t *testing.T) {
+	s := given(t, web(halfHourHold))
+	jobs := s.oneEach(s.servers(5), 500)
+	s.run(10 * time.Minute)
+	s.registryFails(jobs...)
+	s.load(2)
+	s.run(time.Hour)
+	before := s.servingOf(jobs...)
+	s.command(status.Command{Kind: status.Pause, Target: "web"})
+	s.run(10 * time.Minute)
+	s.command(status.Command{Kind: status.Resume, Target: "web"})
+	s.run(2 * time.Hour)
+	s.wantNumber("serving", s.servingOf(jobs...), before)
+}

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -113,4 +114,34 @@ func TestARemovalThatDryRunLeavesHalfDoneIsAProblem(t *testing.T) {
 	s.reload(web(balanced, "dry_run = true"), managed)
 	s.run(time.Minute)
 	s.wantProblem(status.ProblemDrainStuck, leaving.Name, "dry_run")
+}
+
+// stalledDrain has a drain begin whose moved allocations take an hour to turn healthy.
+func stalledDrain(t *testing.T, upset func(*scenario)) {
+	s := given(t, web(balanced), managed)
+	m := s.servers(2)
+	s.placeOn(m[:1], Job{Name: "shop", Count: 4, CPU: 100, MemoryMB: 200})
+	s.run(15 * time.Minute)
+	s.Nomad.MinHealthy = time.Hour
+	s.command(status.Command{Kind: status.Remove, Target: m[0].Name})
+	s.within(5*time.Minute, "draining", draining(m[0]))
+	s.run(time.Minute)
+	upset(s)
+	s.run(40 * time.Minute)
+	left := len(m[0].Node.allocs)
+	s.want(m[0].Exists() && s.Nomad.Serving("shop") >= 3 && left >= 3, fmt.Sprint("three stay; serving ", s.Nomad.Serving("shop"), " left ", left))
+}
+
+func TestAStalledDrainIsCancelledInTime(t *testing.T) {
+	for name, upset := range map[string]func(*scenario){
+		"the cloud is down": func(s *scenario) { s.always(Fate{Err: errDown}, cloudOps...) },
+		"the cloud hangs":   func(s *scenario) { s.always(Fate{There: Forever}, cloudOps...) },
+		"a longer deadline and a new leader": func(s *scenario) {
+			s.reload(web(balanced, "scale_in.drain_deadline = '1h'"), managed)
+			s.run(time.Minute)
+			s.failOver()
+		},
+	} {
+		t.Run(name, func(t *testing.T) { stalledDrain(t, upset) })
+	}
 }

@@ -38,7 +38,8 @@ func (g *Group) Clone(now time.Time) *Group {
 		}
 	}
 	clone.Refusals, clone.FailedJoins = slices.Clone(clone.Refusals), slices.Clone(clone.FailedJoins)
-	clone.Templates, clone.Datacenters, clone.Drivers = maps.Clone(clone.Templates), maps.Clone(clone.Datacenters), maps.Clone(clone.Drivers)
+	clone.Templates, clone.Datacenters = maps.Clone(clone.Templates), maps.Clone(clone.Datacenters)
+	clone.Drivers, clone.Sizes = maps.Clone(clone.Drivers), maps.Clone(clone.Sizes)
 	return &clone
 }
 

@@ -87,7 +87,7 @@ func compareSetUps(g *state.Group) {
 	for _, s := range g.Servers {
 		switch {
 		case s.Phase != fleet.Serving || s.Node == nil || s.Protected != "" && !s.Memory.FellShort:
-		// Neither age nor an edit mends a shortfall, and such servers must not outvote the sound ones.
+		// Neither age nor an edit fixes a shortfall, and such servers must not outvote the sound ones.
 		case !s.Memory.FellShort && (!g.InFirstDay(s) || s.Drifted || s.Adopted()):
 			count(s)
 		case g.Now.After(g.SettledAt(s)):
@@ -105,7 +105,7 @@ func compareSetUps(g *state.Group) {
 			s.Shortfall = "lacks a task driver that the others have"
 		case g.Mismatches(s) && 2*matching >= max(sound, 1):
 			s.Shortfall = "does not match the group's nomad keys, which the others do"
-		case ranBetween(g, s.Node.Allocatable.MemoryMB, roomiest[s.Type]):
+		case s.Node.Allocatable.MemoryMB < roomiest[s.Type] && ranBetween(g, s.Node.Allocatable.MemoryMB, roomiest[s.Type]):
 			s.Shortfall = "has too little memory for a job that another of its type can run"
 		default:
 			count(s)

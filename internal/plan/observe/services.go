@@ -47,8 +47,8 @@ func burdenOf(node *fleet.Node) state.Burden {
 	cpu, memory := node.Load()
 	burden := state.Burden{Load: cpu + memory, HoldsData: node.WrittenTo(), Batch: node.BatchAllocs() > 0}
 	for alloc := range node.Allocations() {
-		if job := alloc.TaskGroup; job.Type.Moves() && !alloc.Stopping {
-			burden.Load += float64(2 * state.Rank(job.Count == 1)) // more than any load: Nomad moves a service's only allocation with a gap
+		if alloc.TaskGroup.Type.Moves() && alloc.TaskGroup.Count == 1 && !alloc.Stopping {
+			burden.Load += 2 // more than any load: Nomad moves a service's only allocation with a gap
 		}
 	}
 	return burden
