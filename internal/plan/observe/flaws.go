@@ -88,7 +88,7 @@ func compareSetUps(g *state.Group) {
 		switch {
 		case s.Phase != fleet.Serving || s.Node == nil || s.Protected != "" && !s.Memory.FellShort:
 		// Neither age nor an edit fixes a shortfall, and such servers must not outvote the sound ones.
-		case !s.Memory.FellShort && (!g.InFirstDay(s) || s.Drifted || s.Adopted()):
+		case !s.Memory.FellShort && (!g.InFirstDay(s) || g.Moved(s) || s.Adopted()):
 			count(s)
 		case g.Now.After(g.SettledAt(s)):
 			young = append(young, s)
