@@ -77,11 +77,15 @@ func isFull(b state.Balancer) bool {
 func compareSetUps(g *state.Group) {
 	var young []*state.Server
 	sound, matching, having, roomiest := 0, 0, map[string]int{}, map[string]int{}
+	running := map[fleet.TaskGroupKey]int{}
 	count := func(s *state.Server) {
 		sound, matching = sound+1, matching+state.Rank(!g.Mismatches(s))
 		roomiest[s.Type] = max(roomiest[s.Type], s.Node.Allocatable.MemoryMB)
 		for _, driver := range s.Node.Drivers {
 			having[driver]++
+		}
+		for _, job := range s.Memory.System {
+			running[job.Key] += state.Rank(job.Steady.Equal(g.Now))
 		}
 	}
 	for _, s := range g.Servers {
@@ -100,6 +104,10 @@ func compareSetUps(g *state.Group) {
 		for driver := range g.Memory.Drivers {
 			lacksDriver = lacksDriver || 2*having[driver] >= max(sound, 1) && !slices.Contains(s.Node.Drivers, driver)
 		}
+		// Only one that Nomad has placed here counts, and not for a restart or a slow start.
+		stalls := slices.ContainsFunc(s.Memory.System, func(job memory.SystemJob) bool {
+			return 2*running[job.Key] >= max(sound, 1) && job.Stalled.After(job.Steady) && g.Now.Sub(state.Later(job.Steady, s.Memory.Since)) >= g.Trial
+		})
 		switch {
 		case lacksDriver:
 			s.Shortfall = "lacks a task driver that the others have"
@@ -107,6 +115,8 @@ func compareSetUps(g *state.Group) {
 			s.Shortfall = "does not match the group's nomad keys, which the others do"
 		case s.Node.Allocatable.MemoryMB < roomiest[s.Type] && ranBetween(g, s.Node.Allocatable.MemoryMB, roomiest[s.Type]):
 			s.Shortfall = "has too little memory for a job that another of its type can run"
+		case stalls:
+			s.Shortfall = "does not keep a system job running that the others do"
 		default:
 			count(s)
 		}
