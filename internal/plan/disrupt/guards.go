@@ -433,7 +433,8 @@ func setUpCarriesOn(gate *Gate, d *Disruption) *Refusal {
 		return nil
 	}
 	refusal := &Refusal{Limit: status.LimitUnhealthy, Own: true, Blame: next.Node.ID}
-	for _, driver := range s.Node.Drivers {
+	// A driver may be down here for a moment.
+	for _, driver := range slices.Concat(s.Node.Drivers, s.Memory.Drivers) {
 		if used, known := d.Memory.Drivers[driver]; known && !slices.Contains(next.Node.Drivers, driver) {
 			refusal.Why, refusal.Retry = "it has the "+driver+" driver, which jobs use, and "+next.Name+" lacks that", used.Before(d.Now)
 			return refusal

@@ -40,6 +40,9 @@ type Server struct {
 	Broke   time.Time     `json:"broke,omitzero"`
 	// FellShort says that it had a shortfall when it was last compared with the others.
 	FellShort bool `json:"fell_short,omitempty"`
+	// Drivers are those that its node had at DriversSeen. One that goes down stays among them for join_timeout.
+	Drivers     []string  `json:"-"`
+	DriversSeen time.Time `json:"-"`
 	// Relapsed says that it has broken twice while it was new.
 	Relapsed bool `json:"relapsed,omitempty"`
 	// Awaited is for how long, of the time in which we could see, it has served and not yet passed its checks.

@@ -56,6 +56,12 @@ func burdenOf(node *fleet.Node) state.Burden {
 
 // watchNeeds notes the task drivers and the memory that the server's allocations use.
 func watchNeeds(g *state.Group, s *state.Server) {
+	if m := s.Memory; s.Node != nil {
+		lost := slices.ContainsFunc(m.Drivers, func(driver string) bool { return !slices.Contains(s.Node.Drivers, driver) })
+		if !lost || g.Now.Sub(m.DriversSeen) >= g.JoinTimeout {
+			m.Drivers, m.DriversSeen = s.Node.Drivers, g.Now
+		}
+	}
 	var noted []string
 	for alloc := range s.Node.Allocations() {
 		memory.Put(&g.Memory.Sizes, alloc.Uses.MemoryMB, g.Now)
