@@ -29,7 +29,8 @@ func observeOutages(st *state.State) {
 	began, returned := st.Now, false
 	for _, g := range st.Groups {
 		for _, s := range g.Servers {
-			returned = returned || hasReturned(g, s)
+			// After an earlier return, a delete or a protection would be enough to end it.
+			returned = returned || hasReturned(g, s) && s.Memory.Since.Equal(st.Now)
 			s.Lost = counts(g, s) && isLost(s)
 			if s.Lost {
 				began = state.Earlier(began, state.Later(s.Memory.Since, st.Now.Add(-window)))
