@@ -213,6 +213,8 @@ func timeFailure(g *state.Group, s *state.Server, failure memory.Failure) {
 			}
 		}
 	case failure == memory.Rebooted && s.Node.Draining():
+	case failure == memory.Down && !g.NomadReadable() && g.Now.Sub(g.State.Nomad.Since) > g.JoinTimeout:
+		m.Waited = 0 // it may have been back meanwhile
 	case failure != "" && g.NomadReadable() && (g.Nomad.Enabled || g.Account.Err == nil):
 		m.Waited += g.State.Elapsed
 	}
