@@ -131,3 +131,24 @@ func TestAServiceThatStaysShortOnFlawedServersIsAProblem(t *testing.T) {
 		})
 	}
 }
+
+func TestTheOnlyServersDockerIsDownWhileItsReplacementLacksIt(t *testing.T) {
+	againstPause(t, 1, usual(onChange), func(s *scenario, pause func()) int {
+		old := s.settled(1)[0]
+		s.shop(1, 1000)
+		s.Nomad.Scale("shop", 0)
+		s.cloud.OnCreate = func(m *Machine) { m.NoDocker = true }
+		pause()
+		s.reload(web(usual(onChange, newImage)...), managed)
+		s.run(15 * time.Minute)
+		setDocker(s, old, false)
+		s.run(time.Minute)
+		if old.Exists() {
+			setDocker(s, old, true)
+		}
+		s.run(2 * time.Hour)
+		s.Nomad.Scale("shop", 1)
+		s.run(time.Hour)
+		return s.Nomad.Serving("shop")
+	})
+}

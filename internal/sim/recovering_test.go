@@ -337,3 +337,34 @@ func TestPendingWorkPassesAGroupWhoseCloudIsDown(t *testing.T) {
 		})
 	}
 }
+
+func TestRepairingSomeLostServersKeepsTheRestAfterOneHasReturned(t *testing.T) {
+	s := given(t, web("max = 20"))
+	m := s.servers(9)
+	s.run(10 * time.Minute)
+	silence(m[:6]...)
+	s.run(5 * time.Minute)
+	m[0].Node.Revive()
+	s.run(time.Hour)
+	for _, on := range m[1:4] {
+		s.command(status.Command{Kind: status.Repair, Target: on.Name})
+	}
+	s.run(time.Hour)
+	s.wantNumber("kept", kept(m[4:6]), 2)
+}
+
+func TestABlindSpellDoesNotAddUpTwoReboots(t *testing.T) {
+	s := given(t, web("min = 3", "max = 3"))
+	m := s.servers(3)
+	s.run(10 * time.Minute)
+	m[0].Node.Silence()
+	s.run(9 * time.Minute)
+	s.always(Fate{Err: errDown}, OpNomad, OpNode)
+	m[0].Node.Revive()
+	s.run(3 * time.Hour)
+	m[0].Node.Silence()
+	s.run(time.Minute)
+	s.fate = nil
+	s.run(4 * time.Minute)
+	s.want(m[0].Exists(), "it is kept")
+}

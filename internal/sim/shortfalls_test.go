@@ -253,3 +253,32 @@ func TestAPinRemovesTheFlawedServersFirst(t *testing.T) {
 		})
 	})
 }
+
+func TestANightWhileASystemJobNeverStartsOnNewServers(t *testing.T) {
+	againstPause(t, 6, usual(), func(s *scenario, pause func()) int {
+		s.settled(6)
+		s.Nomad.Submit(Job{Name: "ingress", Type: fleet.System, CPU: 100})
+		s.run(10 * time.Minute)
+		edge := s.now
+		s.spoilTask("ingress", false, func(m *Machine) bool { return !m.Created.Before(edge) })
+		s.load(8)
+		s.run(2 * time.Hour)
+		pause()
+		s.nightAndMorning(6)
+		return s.Nomad.job("ingress").count(func(a *alloc) bool { return a.started && a.serves() })
+	})
+}
+
+func TestAnEditJustAfterFlawedServersAreBoughtHidesNoShortfall(t *testing.T) {
+	againstPause(t, 6, usual(), func(s *scenario, pause func()) int {
+		s.settled(6)
+		s.shop(6, 6000)
+		s.cloud.OnCreate = func(m *Machine) { m.NoDocker = true }
+		s.needs(8)
+		s.run(90 * time.Second)
+		s.reload(web(usual(debugKey)...), managed)
+		s.run(time.Hour)
+		pause()
+		return s.shopAfterANight(1, 6)
+	})
+}

@@ -12,7 +12,7 @@ import (
 
 // findFlaws says what is wrong with each new server, and times that.
 func findFlaws(g *state.Group) {
-	compareSetUps(g)
+	findShortfalls(g)
 	mending := recovering(g)
 	for _, s := range g.Servers {
 		if s.Health == state.Unknown && !s.Memory.Flawed.IsZero() {
@@ -70,66 +70,4 @@ func failsIn(b state.Balancer, s *state.Server) bool {
 
 func isFull(b state.Balancer) bool {
 	return b.Read.MaxMembers > 0 && len(b.Read.Members) >= b.Read.MaxMembers
-}
-
-// compareSetUps finds the Shortfall of each new server against half of the sound ones before it.
-// On an older server, a driver is more likely down for a moment.
-func compareSetUps(g *state.Group) {
-	var young []*state.Server
-	sound, matching, having, roomiest := 0, 0, map[string]int{}, map[string]int{}
-	running := map[fleet.TaskGroupKey]int{}
-	count := func(s *state.Server) {
-		sound, matching = sound+1, matching+state.Rank(!g.Mismatches(s))
-		roomiest[s.Type] = max(roomiest[s.Type], s.Node.Allocatable.MemoryMB)
-		for _, driver := range s.Node.Drivers {
-			having[driver]++
-		}
-		for _, job := range s.Memory.System {
-			running[job.Key] += state.Rank(job.Steady.Equal(g.Now))
-		}
-	}
-	for _, s := range g.Servers {
-		switch {
-		case s.Phase != fleet.Serving || s.Node == nil || s.Protected != "" && !s.Memory.FellShort:
-		// Neither age nor an edit fixes a shortfall, and such servers must not outvote the sound ones.
-		case !s.Memory.FellShort && (!g.InFirstDay(s) || g.Moved(s) || s.Adopted()):
-			count(s)
-		case g.Now.After(g.SettledAt(s)):
-			young = append(young, s)
-		}
-	}
-	slices.SortStableFunc(young, func(a, b *state.Server) int { return a.Created.Compare(b.Created) })
-	for _, s := range young {
-		lacksDriver := false
-		for driver := range g.Memory.Drivers {
-			lacksDriver = lacksDriver || 2*having[driver] >= max(sound, 1) && !slices.Contains(s.Node.Drivers, driver)
-		}
-		// Only one that Nomad has placed here counts, and not for a restart or a slow start.
-		stalls := slices.ContainsFunc(s.Memory.System, func(job memory.SystemJob) bool {
-			return 2*running[job.Key] >= max(sound, 1) && job.Stalled.After(job.Steady) && g.Now.Sub(state.Later(job.Steady, s.Memory.Since)) >= g.Trial
-		})
-		switch {
-		case lacksDriver:
-			s.Shortfall = "lacks a task driver that the others have"
-		case g.Mismatches(s) && 2*matching >= max(sound, 1):
-			s.Shortfall = "does not match the group's nomad keys, which the others do"
-		case s.Node.Allocatable.MemoryMB < roomiest[s.Type] && ranBetween(g, s.Node.Allocatable.MemoryMB, roomiest[s.Type]):
-			s.Shortfall = "has too little memory for a job that another of its type can run"
-		case stalls:
-			s.Shortfall = "does not keep a system job running that the others do"
-		default:
-			count(s)
-		}
-		s.Memory.FellShort = s.Shortfall != ""
-	}
-}
-
-// ranBetween goes by what has run lately, since a job may be at zero just when its group shrinks or rolls.
-func ranBetween(g *state.Group, aboveMB, mostMB int) bool {
-	for mb := range g.Memory.Sizes {
-		if aboveMB < mb && mb <= mostMB {
-			return true
-		}
-	}
-	return false
 }

@@ -54,26 +54,6 @@ func burdenOf(node *fleet.Node) state.Burden {
 	return burden
 }
 
-// watchNeeds notes the task drivers and the memory that the server's allocations use.
-func watchNeeds(g *state.Group, s *state.Server) {
-	if m := s.Memory; s.Node != nil {
-		lost := slices.ContainsFunc(m.Drivers, func(driver string) bool { return !slices.Contains(s.Node.Drivers, driver) })
-		if !lost || g.Now.Sub(m.DriversSeen) >= g.JoinTimeout {
-			m.Drivers, m.DriversSeen = s.Node.Drivers, g.Now
-		}
-	}
-	var noted []string
-	for alloc := range s.Node.Allocations() {
-		memory.Put(&g.Memory.Sizes, alloc.Uses.MemoryMB, g.Now)
-		if drivers := alloc.TaskGroup.Drivers; !slices.Equal(drivers, noted) {
-			for _, driver := range drivers {
-				memory.Put(&g.Memory.Drivers, driver, g.Now)
-			}
-			noted = drivers
-		}
-	}
-}
-
 // watchServices notes the services of which an allocation has stopped serving on a server, by a crash, a deployment
 // or a drain, until they have as many healthy allocations as before. Nomad may show no trace of them on the node.
 func watchServices(g *state.Group, s *state.Server, stopped []*fleet.Alloc, last memory.Read) {

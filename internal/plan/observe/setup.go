@@ -1,0 +1,104 @@
+package observe
+
+import (
+	"slices"
+
+	"autoscaled/internal/fleet"
+	"autoscaled/internal/plan/memory"
+	"autoscaled/internal/plan/state"
+)
+
+// Nomad calls a node ready whatever its set-up has left out. Only a comparison with older ones shows that.
+
+// watchNeeds notes the task drivers and the memory that the server's allocations use.
+func watchNeeds(g *state.Group, s *state.Server) {
+	if m := s.Memory; s.Node != nil {
+		lost := slices.ContainsFunc(m.Drivers, func(driver string) bool { return !slices.Contains(s.Node.Drivers, driver) })
+		if !lost || g.Now.Sub(m.DriversSeen) >= g.JoinTimeout {
+			m.Drivers, m.DriversSeen = s.Node.Drivers, g.Now
+		}
+	}
+	var noted []string
+	for alloc := range s.Node.Allocations() {
+		memory.Put(&g.Memory.Sizes, alloc.Uses.MemoryMB, g.Now)
+		if drivers := alloc.TaskGroup.Drivers; !slices.Equal(drivers, noted) {
+			for _, driver := range drivers {
+				memory.Put(&g.Memory.Drivers, driver, g.Now)
+			}
+			noted = drivers
+		}
+	}
+}
+
+// setUps counts what the nodes of the sound servers offer.
+type setUps struct {
+	*state.Group
+	sound, matching int
+	drivers         map[string]int
+	systemJobs      map[fleet.TaskGroupKey]int
+	// memoryMB is the most that a node of each type has.
+	memoryMB map[string]int
+}
+
+// findShortfalls compares each new server with the sound ones before it. On an older one, a driver is more likely down for a moment.
+func findShortfalls(g *state.Group) {
+	usual := setUps{Group: g, drivers: map[string]int{}, systemJobs: map[fleet.TaskGroupKey]int{}, memoryMB: map[string]int{}}
+	var young []*state.Server
+	for _, s := range g.Servers {
+		switch {
+		case s.Phase != fleet.Serving || s.Node == nil || s.Protected != "" && !s.Memory.FellShort:
+		// Neither age nor an edit fixes a shortfall, and such servers must not outvote the sound ones.
+		case !s.Memory.FellShort && (!g.InFirstDay(s) || g.Moved(s) || s.Adopted()):
+			usual.add(s)
+		case g.Now.After(g.SettledAt(s)):
+			young = append(young, s)
+		}
+	}
+	slices.SortStableFunc(young, func(a, b *state.Server) int { return a.Created.Compare(b.Created) })
+	for _, s := range young {
+		s.Shortfall = usual.shortfallOf(s)
+		s.Memory.FellShort = s.Shortfall != ""
+		if !s.Memory.FellShort {
+			usual.add(s)
+		}
+	}
+}
+
+func (u *setUps) add(s *state.Server) {
+	u.sound, u.matching = u.sound+1, u.matching+state.Rank(!u.Mismatches(s))
+	u.memoryMB[s.Type] = max(u.memoryMB[s.Type], s.Node.Allocatable.MemoryMB)
+	for _, driver := range s.Node.Drivers {
+		u.drivers[driver]++
+	}
+	for _, job := range s.Memory.System {
+		u.systemJobs[job.Key] += state.Rank(job.Steady.Equal(u.Now))
+	}
+}
+
+func (u *setUps) isHalf(count int) bool { return 2*count >= max(u.sound, 1) }
+
+// shortfallOf goes by what has run lately, since a job may be at zero just when its group shrinks or rolls.
+func (u *setUps) shortfallOf(s *state.Server) string {
+	for driver := range u.Memory.Drivers {
+		if u.isHalf(u.drivers[driver]) && !slices.Contains(s.Node.Drivers, driver) {
+			return "lacks a task driver that the others have"
+		}
+	}
+	if u.Mismatches(s) && u.isHalf(u.matching) {
+		return "does not match the group's nomad keys, which the others do"
+	}
+	if has, most := s.Node.Allocatable.MemoryMB, u.memoryMB[s.Type]; has < most {
+		for needed := range u.Memory.Sizes {
+			if has < needed && needed <= most {
+				return "has too little memory for a job that another of its type can run"
+			}
+		}
+	}
+	// Only one that Nomad has placed here counts, and not for a restart or a slow start.
+	for _, job := range s.Memory.System {
+		if u.isHalf(u.systemJobs[job.Key]) && job.Stalled.After(job.Steady) && u.Now.Sub(state.Later(job.Steady, s.Memory.Since)) >= u.Trial {
+			return "does not keep a system job running that the others do"
+		}
+	}
+	return ""
+}
