@@ -198,7 +198,9 @@ func observeRoll(g *state.Group, began time.Time, due int) {
 		return
 	}
 	replacements := slices.DeleteFunc(slices.Clone(g.Servers), func(s *state.Server) bool {
-		return s.Marks.Replaces == "" || s.Outdated != "" || s.Drifted || s.Phase.Departing() || s.Created.Add(g.Trial+g.JoinTimeout).Before(began) && !s.Memory.Kills()
+		// Servers reach max_age one by one, so an earlier replacement still counts if it works but is of no use.
+		past := s.Created.Add(g.Trial+g.JoinTimeout).Before(began) && !s.Memory.Kills() && s.Shortfall == ""
+		return s.Marks.Replaces == "" || s.Outdated != "" || s.Drifted || s.Phase.Departing() || past
 	})
 	// An image may change under its name, so only a recent one does.
 	var proven map[fleet.Choice]bool
