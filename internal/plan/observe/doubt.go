@@ -37,7 +37,8 @@ func watchDoubt(g *state.Group) {
 // lasted is the age at which a server that had worked failed, if that was in its first hour or may have been.
 func lasted(s *state.Server) time.Duration {
 	m := s.Memory
-	if age := cmp.Or(m.Flawed, m.Since).Sub(s.Created); !s.Works() && m.Worked > 0 && (m.IsNew() || age < memory.LongestJoinBackoff) {
+	failed := !s.Works() || s.Shortfall != "" // its checks may not show what it has lost
+	if age := cmp.Or(m.Flawed, m.Since).Sub(s.Created); failed && m.Worked > 0 && (m.IsNew() || age < memory.LongestJoinBackoff) {
 		return age
 	}
 	return 0
