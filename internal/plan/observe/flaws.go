@@ -37,6 +37,9 @@ func flawOf(g *state.Group, s *state.Server) string {
 	case brokeEarly(s):
 		how, _ := breakOf(g, s)
 		return how
+	// Nomad or a health script may have done that, for a fault that nothing else shows.
+	case s.Phase == fleet.Cordoned && m.WasProven && m.Since.Sub(s.Created) < memory.LongestJoinBackoff:
+		return "was cordoned in its first hour"
 	case s.FailsIn != "" && (g.LongFlawed(s) || m.Worked == 0 && !m.Flawed.IsZero()): // one that never passed has had join_timeout already
 		return "is not healthy in balancer " + s.FailsIn
 	case s.FailsIn != "" && m.Failing(status.Register) && m.Backoff.Persistent() && m.Backoff.Kind != fleet.OverQuota:
