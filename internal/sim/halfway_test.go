@@ -35,13 +35,7 @@ func TestGrowthDuringARollKeepsHalfTheOldServers(t *testing.T) {
 func TestARollOntoNodesThatNomadMarksIneligible(t *testing.T) {
 	againstPause(t, 4, usual(onChange, "max = 16"), func(s *scenario, pause func()) int {
 		good := s.settled(8)
-		s.cloud.OnCreate = func(m *Machine) {
-			s.After(15*time.Minute, func() {
-				if m.Exists() && m.Node != nil {
-					s.cordon(m)
-				}
-			})
-		}
+		s.newOnesAreCordoned(15 * time.Minute)
 		pause()
 		s.reload(web(usual(onChange, "max = 16", newImage)...), managed)
 		s.run(3 * time.Hour)

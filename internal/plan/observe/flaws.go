@@ -18,8 +18,8 @@ func findFlaws(g *state.Group) {
 		if s.Health == state.Unknown && !s.Memory.Flawed.IsZero() {
 			s.Memory.Flawed = s.Memory.Flawed.Add(g.State.Elapsed) // it stands still while nobody can tell
 		} else if !s.Leaving() {
-			fails := s.Faulty() && slices.ContainsFunc(g.LoadBalancers, func(b state.Balancer) bool { return failsIn(b, s) })
-			since(&s.Memory.Flawed, fails && !mending || s.Shortfall != "" || s.Blamed, g.Now)
+			failing := s.Faulty() && slices.ContainsFunc(g.LoadBalancers, func(b state.Balancer) bool { return failsIn(b, s) })
+			since(&s.Memory.Flawed, failing && !mending || s.Shortfall != "" || s.Blamed, g.Now)
 		}
 		if g.InFirstDay(s) {
 			s.Flaw = flawOf(g, s)
@@ -37,8 +37,7 @@ func flawOf(g *state.Group, s *state.Server) string {
 	case brokeEarly(s):
 		how, _ := breakOf(g, s)
 		return how
-	// Nomad or a health script may have done that, for a fault that nothing else shows.
-	case s.Phase == fleet.Cordoned && m.WasProven && m.Since.Sub(s.Created) < memory.LongestJoinBackoff:
+	case cordonedEarly(s) && m.WasProven:
 		return "was cordoned in its first hour"
 	case s.FailsIn != "" && (g.LongFlawed(s) || m.Worked == 0 && !m.Flawed.IsZero()): // one that never passed has had join_timeout already
 		return "is not healthy in balancer " + s.FailsIn
@@ -55,6 +54,18 @@ func flawOf(g *state.Group, s *state.Server) string {
 // superseded reports whether the server has earlier settings, and one of the present ones has been proven.
 func superseded(g *state.Group, s *state.Server) bool {
 	return s.Drifted && slices.ContainsFunc(g.Servers, func(other *state.Server) bool { return other.Memory.WasProven && !other.Drifted && !other.Adopted() })
+}
+
+// fails reports whether the server is of no use now, in any way that a roll or a swap should heed. A cordon does not hide a break.
+func fails(s *state.Server) bool {
+	m := s.Memory
+	hidden := s.Phase == fleet.Cordoned && m.Working.IsZero() && !m.Broke.IsZero()
+	return s.Health == state.Broken && m.Failure != memory.CreateFailed || s.Faulty() || s.Shortfall != "" || cordonedEarly(s) || hidden
+}
+
+// cordonedEarly is a sign of its own: Nomad or a health script may have done that, for a fault that nothing else shows.
+func cordonedEarly(s *state.Server) bool {
+	return s.Phase == fleet.Cordoned && (s.Memory.IsNew() || s.Memory.Since.Sub(s.Created) < memory.LongestJoinBackoff)
 }
 
 // brokeEarly leaves out a failed create, which raises a doubt of its own. It goes by age too, for one that we found without a node.
