@@ -122,6 +122,9 @@ func (r *round) replace() {
 		}
 		r.reportStall(old)
 		if room <= 0 {
+			if slices.ContainsFunc(r.Servers, r.waitsForWorkingServers) {
+				r.goAhead(old)
+			}
 			return
 		}
 		if len(d.Add) == 0 {
@@ -129,10 +132,17 @@ func (r *round) replace() {
 		}
 		room--
 		if !r.buy(d) {
-			r.goAhead(old)
+			if r.gate.supply.Capped(r.Group) {
+				r.goAhead(old)
+			}
 			return
 		}
 	}
+}
+
+// waitsForWorkingServers reports whether a server holds a place of the surge, and cannot free it while others are sick.
+func (r *round) waitsForWorkingServers(old *state.Server) bool {
+	return old.Phase == fleet.Serving && old.Works() && old.Replacement != nil && old.Replacement.Proven && r.Working <= r.target.Wanted
 }
 
 // windowOpens returns when replace.window next opens; zero while replacements may start.
@@ -191,7 +201,7 @@ func (r *round) suitsAll(choice fleet.Choice, old *state.Server, counts func(fle
 
 // goAhead proposes a sick server before its replacement, where there is no room for both. The next follows once that works.
 func (r *round) goAhead(old *state.Server) {
-	if old.Faulty() && r.LongFlawed(old) && r.gate.supply.Capped(r.Group) && len(r.Admitted) == 0 && !slices.ContainsFunc(r.Servers, func(s *state.Server) bool {
+	if old.Faulty() && r.LongFlawed(old) && len(r.Admitted) == 0 && !slices.ContainsFunc(r.Servers, func(s *state.Server) bool {
 		return s.Phase.Departing() || s.Outdated == "" && s.Protected == "" && s.Phase != fleet.Cordoned && !s.Works()
 	}) {
 		r.start(r.propose(Drift, Mark, old, "it does not work, and a limit forbids buying its replacement first: "+old.Outdated))
