@@ -152,3 +152,17 @@ func TestALongTrialAndANewLeader(t *testing.T) {
 		return s.nightAndMorning(6)
 	})
 }
+
+func TestASickServerCanBeReplacedWhileItHoldsUpARoll(t *testing.T) {
+	s := given(t, web(usual("replace.max_age = '30d'")...), managed)
+	s.boughtApart()
+	old := s.cloud.Machines("web")
+	s.run(150 * time.Minute)
+	s.bought()[0].Sick = true
+	s.run(10 * time.Hour)
+	s.wantProblem(status.ProblemRemovalBlocked)
+	s.command(status.Command{Kind: status.Replace, Target: s.bought()[0].Name})
+	s.run(3 * time.Hour)
+	s.wantNumber("old servers", kept(old), 0)
+	s.wantNumber("members", s.members(), 6)
+}

@@ -3,6 +3,8 @@ package sim
 import (
 	"testing"
 	"time"
+
+	"autoscaled/internal/status"
 )
 
 func TestARollKeepsHalfUnderUpsets(t *testing.T) {
@@ -68,4 +70,34 @@ func TestACordonedReplacementHaltsARollBeyondItsFirstHour(t *testing.T) {
 		s.run(4 * time.Hour)
 		s.wantNumber("good servers", kept(good), before)
 	})
+}
+
+func TestAPinDuringAHaltedRollKeepsTheOldServers(t *testing.T) {
+	againstPause(t, 4, usual(onChange), func(s *scenario, pause func()) int {
+		s.settled(8)
+		s.shop(4, 6000)
+		s.newOnesLoseDocker(18 * time.Minute)
+		pause()
+		s.reload(web(usual(onChange, newImage)...), managed)
+		s.run(21 * time.Minute)
+		s.command(status.Command{Kind: status.Pin, Target: "web", Size: 5})
+		s.run(3 * time.Hour)
+		return s.shopAfterCrashes()
+	})
+}
+
+func TestARollStopsOnceDockerHasFailedTwiceOnAReplacement(t *testing.T) {
+	s := given(t, web(usual(onChange)...), managed)
+	good := s.settled(12)
+	s.shop(4, 6000)
+	s.cloud.OnCreate = func(m *Machine) {
+		s.every(18*time.Minute, func() {
+			setDocker(s, m, false)
+			s.After(5*time.Minute, func() { setDocker(s, m, true) })
+		})
+	}
+	s.reload(web(usual(onChange, newImage)...), managed)
+	s.run(3 * time.Hour)
+	s.wantProblem(status.ProblemRollStopped, "lacks a task driver")
+	s.wantAtMost("good servers that are gone", len(good)-kept(good), 6)
 }

@@ -243,8 +243,12 @@ func (r *round) candidates(servers []*state.Server, byPaidHour bool) []*candidat
 		c := &candidate{Server: s, expense: expenses[s.Choice()], age: r.ageClass(s), leaveAt: r.Now, Burden: s.Burden}
 		c.lived, c.index = r.Now.Sub(s.Created), i
 		works := s.Health != state.Sick && !m.Kills() && s.Shortfall == "" && (s.FailsIn == "" || m.Worked > 0) && r.abilities(s) == ablest[s.Choice()]
+		preferred := s.Outdated == ""
+		if r.Halted != "" || r.Memory.RollStopped != "" {
+			preferred = !preferred // the outdated ones are those that are known to work
+		}
 		// Sort keys, most significant first; false is removed first. A mark is a removal that was cut short.
-		for _, key := range []bool{!s.Marked(), m.Failing(status.Retire), c.HoldsData, works, !r.lately(m.Broke), s.Outdated == "", c.Batch} {
+		for _, key := range []bool{!s.Marked(), m.Failing(status.Retire), c.HoldsData, works, !r.lately(m.Broke), preferred, c.Batch} {
 			c.class = 2*c.class + state.Rank(key)
 		}
 		if byPaidHour {

@@ -43,8 +43,8 @@ type Server struct {
 	// Drivers are those that its node had at DriversSeen. One that goes down stays among them for join_timeout.
 	Drivers     []string  `json:"-"`
 	DriversSeen time.Time `json:"-"`
-	// Relapsed says that it has broken twice while it was new.
-	Relapsed bool `json:"relapsed,omitempty"`
+	// Lapses counts how often it has broken or fallen short while it was new. Once may be a reboot.
+	Lapses int `json:"lapses,omitempty"`
 	// Awaited is for how long, of the time in which we could see, it has served and not yet passed its checks.
 	Awaited time.Duration `json:"awaited,omitempty"`
 	// Lacks is something that its peers' nodes have, and that allocations have waited for.

@@ -93,7 +93,7 @@ func timeHealth(g *state.Group, s *state.Server) {
 		learnChecked(g, s)
 	case (s.Health == state.Sick || s.Health == state.Broken) && !s.Phase.Departing(),
 		m.Failure == memory.Rebooted && !m.WasProven && !m.Working.IsZero(): // its node may be back before Nomad calls it down
-		m.Relapsed = m.Relapsed || m.IsNew() && !m.Working.IsZero() && !m.Broke.IsZero()
+		m.Lapses += state.Rank(m.IsNew() && !m.Working.IsZero())
 		m.Working, m.Broke, m.Passed = time.Time{}, g.Now, false
 	case !m.WasProven && !m.Working.IsZero() && (s.Health == state.Unknown || g.State.Elapsed == 0):
 		m.Working = g.Now.Add(-m.Worked) // a trial stands still while nobody could see it fail
@@ -132,7 +132,7 @@ func judgeNew(g *state.Group, s *state.Server) {
 	// One that had been proven, or has taken over, may only be rebooting. It counts once it is due for repair, has long been sick, or breaks again.
 	mayReboot := m.Worked > 0 && (m.Worked >= g.Trial || s.Marks.Replaces != "") && (s.Replaces == nil || !m.IsNew())
 	lasts := g.LongFlawed(s) || m.Condemned || m.Waited >= cmp.Or(g.RepairAfter, g.JoinTimeout)
-	if mayReboot && !lasts && !m.Relapsed {
+	if mayReboot && !lasts && m.Lapses < 2 {
 		return
 	}
 	how, ownFault := breakOf(g, s)

@@ -73,7 +73,7 @@ func holdRoll(g *state.Group, s *state.Server) {
 	if s.Replaces == nil && fails(s) {
 		g.Halted = s.Name
 		// A halt would end once a new leader no longer compares it with the others.
-		if s.Shortfall != "" && g.LongFlawed(s) {
+		if s.Shortfall != "" && (g.LongFlawed(s) || s.Memory.Lapses > 1) {
 			m.RollStopped = cmp.Or(m.RollStopped, "the replacement "+s.Name+" "+s.Shortfall+", and stays until it is fixed or you run `autoscaled replace "+s.Ref()+"`")
 		}
 	}

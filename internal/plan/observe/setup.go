@@ -56,9 +56,11 @@ func findShortfalls(g *state.Group) {
 	}
 	slices.SortStableFunc(young, func(a, b *state.Server) int { return a.Created.Compare(b.Created) })
 	for _, s := range young {
+		m := s.Memory
 		s.Shortfall = usual.shortfallOf(s)
-		s.Memory.FellShort = s.Shortfall != ""
-		if !s.Memory.FellShort {
+		m.Lapses += state.Rank(m.IsNew() && s.Shortfall != "" && !m.FellShort)
+		m.FellShort = s.Shortfall != ""
+		if !m.FellShort {
 			usual.add(s)
 		}
 	}
