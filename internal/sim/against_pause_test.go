@@ -60,6 +60,16 @@ func (s *scenario) settled(n int) []*Machine {
 	return servers
 }
 
+// peakOnDyingServers has six good servers, which it returns, and wants a seventh for a while. New ones die after 25 minutes.
+func (s *scenario) peakOnDyingServers(d time.Duration) []*Machine {
+	good := s.settled(6)
+	s.newOnesPowerOff(25 * time.Minute)
+	s.load(7)
+	s.run(d)
+	s.load(6)
+	return good
+}
+
 // eachUpset tells a story with the daemon left alone, restarted, and replaced by another.
 func eachUpset(t *testing.T, story func(t *testing.T, upset func(*stage))) {
 	for _, name := range []string{"alone", "restart", "failover"} {

@@ -26,11 +26,7 @@ func TestAScaleOutThatGotTheLastServerHoldsAShrink(t *testing.T) {
 func TestFailedJoinsOfServersThatOutliveTheirTrialHoldAShrink(t *testing.T) {
 	eachUpset(t, func(t *testing.T, upset func(*stage)) {
 		againstPause(t, 6, usual(), func(s *scenario, pause func()) int {
-			s.settled(6)
-			s.newOnesPowerOff(25 * time.Minute)
-			s.load(7)
-			s.run(3 * time.Hour)
-			s.load(6)
+			s.peakOnDyingServers(3 * time.Hour)
 			s.run(time.Hour)
 			s.wantProblem(status.ProblemJoinsFailing)
 			pause()
@@ -69,23 +65,25 @@ func TestOneServerThatBreaksInItsFirstHourHoldsAShrink(t *testing.T) {
 	}
 }
 
-// The daemon is down for a quarter of an hour, just after it has bought them.
+// The daemon is down for a while, just after it has bought them.
 func TestAServerThatNeverJoinedWhileNobodyLedHoldsAShrink(t *testing.T) {
-	withAndWithout(t, "state", func(t *testing.T, state bool) {
-		againstPause(t, 6, usual(), func(s *scenario, pause func()) int {
-			s.settled(6)
-			s.newOnesNeverJoin()
-			s.load(8)
-			s.run(3 * time.Minute)
-			pause()
-			s.runner.Kill()
-			s.run(15 * time.Minute)
-			if state {
-				s.restart()
-			} else {
-				s.failOver()
-			}
-			return s.nightAndMorning(6)
+	eachMinute(t, []int{15, 120}, func(t *testing.T, down time.Duration) {
+		withAndWithout(t, "state", func(t *testing.T, state bool) {
+			againstPause(t, 6, usual(), func(s *scenario, pause func()) int {
+				s.settled(6)
+				s.newOnesNeverJoin()
+				s.load(8)
+				s.run(3 * time.Minute)
+				pause()
+				s.runner.Kill()
+				s.run(down)
+				if state {
+					s.restart()
+				} else {
+					s.failOver()
+				}
+				return s.nightAndMorning(6)
+			})
 		})
 	})
 }
@@ -93,11 +91,7 @@ func TestAServerThatNeverJoinedWhileNobodyLedHoldsAShrink(t *testing.T) {
 // The operator adds a fallback type while new servers keep breaking.
 func TestAHarmlessEditDoesNotShortenTheTrialOfATestServer(t *testing.T) {
 	againstPause(t, 6, usual(), func(s *scenario, pause func()) int {
-		s.settled(6)
-		s.newOnesPowerOff(25 * time.Minute)
-		s.load(7)
-		s.run(3 * time.Hour)
-		s.load(6)
+		s.peakOnDyingServers(3 * time.Hour)
 		s.run(time.Hour)
 		pause()
 		s.reload(web(usual(twoTypes)...), managed)

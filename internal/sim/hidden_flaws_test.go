@@ -77,35 +77,11 @@ func TestTheOperatorLooksIntoTheFailingNewestServer(t *testing.T) {
 func TestTheNewestServerDiesWhileTheDaemonIsStopped(t *testing.T) {
 	eachMinute(t, []int{30, 70}, func(t *testing.T, d time.Duration) {
 		againstPause(t, 6, usual(), func(s *scenario, pause func()) int {
-			s.settled(6)
-			s.newOnesPowerOff(25 * time.Minute)
-			s.load(7)
-			s.run(3 * time.Minute)
-			s.load(6)
+			s.peakOnDyingServers(3 * time.Minute)
 			pause()
 			s.runner.Kill()
 			s.run(d)
 			s.restart()
-			return s.nightAndMorning(6)
-		})
-	})
-}
-
-func TestTheDaemonIsDownForTwoHoursAfterABadPurchase(t *testing.T) {
-	withAndWithout(t, "state", func(t *testing.T, state bool) {
-		againstPause(t, 6, usual(), func(s *scenario, pause func()) int {
-			s.settled(6)
-			s.newOnesNeverJoin()
-			s.load(8)
-			s.run(3 * time.Minute)
-			pause()
-			s.runner.Kill()
-			s.run(2 * time.Hour)
-			if state {
-				s.restart()
-			} else {
-				s.failOver()
-			}
 			return s.nightAndMorning(6)
 		})
 	})

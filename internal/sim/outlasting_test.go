@@ -77,40 +77,24 @@ func TestServersThatTurnSickBesideASickOldOne(t *testing.T) {
 	})
 }
 
-// The load rises in two steps, and each new server dies after 25 minutes.
+// The load rises in two steps, and falls soon after the first new server has died.
 func TestTwoServersBoughtMinutesApartDie(t *testing.T) {
-	for _, hold := range []string{"15m", "30m"} {
-		t.Run(hold, func(t *testing.T) {
+	for _, c := range []struct{ hold, life time.Duration }{{15 * time.Minute, 25 * time.Minute}, {30 * time.Minute, 25 * time.Minute}, {30 * time.Minute, 40 * time.Minute}} {
+		t.Run(fmt.Sprint(c), func(t *testing.T) {
 			eachMinute(t, []int{0, 4}, func(t *testing.T, apart time.Duration) {
-				againstPause(t, 6, []string{balanced, "scale_in.hold = '" + hold + "'"}, func(s *scenario, pause func()) int {
+				againstPause(t, 6, []string{balanced, "scale_in.hold = '" + c.hold.String() + "'"}, func(s *scenario, pause func()) int {
 					s.settled(6)
-					s.newOnesPowerOff(25 * time.Minute)
+					s.newOnesPowerOff(c.life)
 					s.load(7)
 					s.run(apart)
 					s.load(8)
-					s.run(28*time.Minute - apart)
+					s.run(c.life + 3*time.Minute - apart)
 					pause()
 					return s.nightAndMorning(6)
 				})
 			})
 		})
 	}
-}
-
-// The same with servers that live for 40 minutes.
-func TestTwoServersBoughtMinutesApartDieLater(t *testing.T) {
-	eachMinute(t, []int{0, 4}, func(t *testing.T, apart time.Duration) {
-		againstPause(t, 6, usual(), func(s *scenario, pause func()) int {
-			s.settled(6)
-			s.newOnesPowerOff(40 * time.Minute)
-			s.load(7)
-			s.run(apart)
-			s.load(8)
-			s.run(42*time.Minute - apart)
-			pause()
-			return s.nightAndMorning(6)
-		})
-	})
 }
 
 // Joins fail, the cause is mended, and the leader changes while the good server that fills max is on trial.
@@ -152,30 +136,12 @@ func TestARollOntoDyingServersUnderANewLeader(t *testing.T) {
 
 // It is known already that new servers die after 25 minutes when max_age falls due.
 func TestARollWhileNewServersAreKnownToDie(t *testing.T) {
-	keys := usual("replace.max_age = '4h'")
-	againstPause(t, 6, keys, func(s *scenario, pause func()) int {
-		s.settled(6)
-		s.newOnesPowerOff(25 * time.Minute)
-		s.load(7)
-		s.run(20 * time.Minute)
-		s.load(6)
-		s.run(time.Hour)
-		pause()
-		return s.fewestMembers(4 * time.Hour)
-	})
-}
-
-func TestANewLeaderDuringARollWhileNewServersAreKnownToDie(t *testing.T) {
-	againstPause(t, 6, usual("replace.max_age = '4h'"), func(s *scenario, pause func()) int {
-		s.settled(6)
-		s.newOnesPowerOff(25 * time.Minute)
-		s.load(7)
-		s.run(20 * time.Minute)
-		s.load(6)
+	againstPauseWithUpsets(t, 6, usual("replace.max_age = '4h'"), func(s *scenario, pause, upset func()) int {
+		s.peakOnDyingServers(20 * time.Minute)
 		s.run(time.Hour)
 		pause()
 		s.run(20 * time.Minute)
-		s.failOver()
+		upset()
 		return s.fewestMembers(4 * time.Hour)
 	})
 }
@@ -184,11 +150,7 @@ func TestANewLeaderDuringARollWhileNewServersAreKnownToDie(t *testing.T) {
 func TestABlipOfAllNodesWhileNewServersDie(t *testing.T) {
 	eachUpset(t, func(t *testing.T, upset func(*stage)) {
 		againstPause(t, 6, usual(), func(s *scenario, pause func()) int {
-			good := s.settled(6)
-			s.newOnesPowerOff(25 * time.Minute)
-			s.load(7)
-			s.run(3 * time.Hour)
-			s.load(6)
+			good := s.peakOnDyingServers(3 * time.Hour)
 			s.run(time.Hour)
 			pause()
 			upset(s.stage)
@@ -233,11 +195,7 @@ func TestAMendedImageRollsOutAfterADyingOne(t *testing.T) {
 func TestASickServersReplacementDoesNotVouchDuringADoubt(t *testing.T) {
 	keys := usual("replace.max_age = '4h'")
 	againstPause(t, 5, keys, func(s *scenario, pause func()) int {
-		good := s.settled(6)
-		s.newOnesPowerOff(25 * time.Minute)
-		s.load(7)
-		s.run(20 * time.Minute)
-		s.load(6)
+		good := s.peakOnDyingServers(20 * time.Minute)
 		s.run(time.Hour)
 		pause()
 		s.run(10 * time.Minute)
