@@ -120,5 +120,8 @@ func isCap(b status.Blocker) bool {
 }
 
 func uncordon(s *state.Server) string {
+	if s.Node == nil {
+		return "Nomad has forgotten its node, so start its Nomad client, or delete the server"
+	}
 	return "run `nomad node eligibility -enable " + s.Memory.Node + "`, or delete the server"
 }

@@ -99,8 +99,13 @@ func (c *chaos) answerAlerts(report *status.Report, given map[status.Command]int
 	for _, group := range report.Groups {
 		for _, s := range group.Servers {
 			i := slices.IndexFunc(c.Nomad.nodes, func(n *Node) bool { return n.ID == s.NodeID && !n.Machine.Exists() })
-			if s.Phase == fleet.Cordoned && i >= 0 {
+			switch m := c.cloud.byID[s.ID]; {
+			case s.Phase != fleet.Cordoned:
+			case i >= 0:
 				c.uncordon(c.Nomad.nodes[i].Machine)
+			case s.NodeID == "" && m != nil && m.Exists() && m.Node == nil && mistakable(m):
+				c.story.tell("an operator deletes %s, which never joined and has inherited a cordon", m.Name)
+				m.Vanish()
 			}
 		}
 	}
