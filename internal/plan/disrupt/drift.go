@@ -122,7 +122,8 @@ func (r *round) replace() {
 		}
 		r.reportStall(old)
 		if room <= 0 {
-			if slices.ContainsFunc(r.Servers, r.waitsForWorkingServers) {
+			// A short group may have yet to get a server for the last that went ahead.
+			if r.Size >= r.target.Wanted && slices.ContainsFunc(r.Servers, r.waitsForWorkingServers) {
 				r.goAhead(old)
 			}
 			return
