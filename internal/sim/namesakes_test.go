@@ -331,3 +331,14 @@ func TestADownNodeCountsTowardsAnOutageThoughItMayBeAProtectedTwins(t *testing.T
 	s.wantProblem(status.ProblemRepairPaused, "without a ready node")
 	s.want(other.Exists(), "the other is kept")
 }
+
+func TestTheNodeOfADuplicateIsPurgedThoughItMatchesTheOneThatStays(t *testing.T) {
+	s, older, younger := withTwins(t, true, "repair_after = '10m'")
+	s.join(older, younger)
+	s.within(15*time.Minute, "the duplicate's delete is sent", func() bool { return !younger.Deleted.IsZero() })
+	silence(younger)
+	s.uncordon(younger)
+
+	s.run(time.Hour)
+	s.wantTidy(1)
+}

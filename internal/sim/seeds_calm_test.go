@@ -48,7 +48,9 @@ func (c *chaos) fix(m *Machine) {
 	if !m.Exists() || group == nil {
 		return
 	}
-	m.Sick = false
+	if m.Sick {
+		m.Sick, c.checker.about(m).handled = false, c.now // the scaler may not have read that yet
+	}
 	c.unprotect(m)
 	if c.checker.about(m).held {
 		c.uncordon(m)

@@ -306,3 +306,17 @@ func TestASlowWarmupBuysOneTest(t *testing.T) {
 		s.wantAtMost("tests", len(s.bought())-6, 1)
 	})
 }
+
+func TestATestServerIsOfATypeThatTheCostCapAllows(t *testing.T) {
+	s := givenPriced(t, "max_hourly_cost = 0.055", web("server.types = ['cheap', 'fallback']"))
+	s.settled(3)
+	s.cloud.OnCreate = func(m *Machine) { m.NeverJoins, s.cloud.SoldOut[cheap], s.cloud.OnCreate = true, true, nil }
+	s.load(4)
+	s.run(20 * time.Minute)
+	s.load(3)
+	s.run(time.Minute)
+	clear(s.cloud.SoldOut)
+	s.load(1)
+	s.run(3 * time.Hour)
+	s.wantServers(1)
+}

@@ -261,8 +261,11 @@ func (r *round) test() {
 	if r.Memory.Tests.Holds(r.Now) || slices.ContainsFunc(r.Servers, (*state.Server).Testing) || r.gate.supply.AtLimit(r.Group) && !r.Memory.JoinsFailing() {
 		return
 	}
-	// Each choice has its turn: those that were refused last come last.
+	// Each choice that the caps allow has its turn: those that were refused last come last.
 	choices := r.OnSale()
+	if buyable := slices.DeleteFunc(r.OnSale(), func(c fleet.Choice) bool { return !r.gate.supply.Buyable(r.Group, c) }); len(buyable) > 0 {
+		choices = buyable
+	}
 	for _, refused := range slices.Backward(r.Memory.Refusals) {
 		if len(choices) > 1 {
 			choices = slices.DeleteFunc(choices, func(c fleet.Choice) bool { return c == refused.Choice })

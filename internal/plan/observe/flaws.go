@@ -7,7 +7,6 @@ import (
 	"autoscaled/internal/plan/memory"
 	"autoscaled/internal/plan/state"
 	"autoscaled/internal/status"
-	"autoscaled/internal/text"
 )
 
 // findFlaws says what is wrong with each new server, and times that.
@@ -46,7 +45,7 @@ func flawOf(g *state.Group, s *state.Server) string {
 	// The cause need not be known. A new leader did not see one with a lookalike arrive.
 	case (m.IsNew() && !m.WasProven && !m.Passed || s.Lookalike != "" && !m.Joined) && g.PastTrialAge(s) &&
 		(s.Health == state.NotReady || s.Health == state.Sick) && !s.Bystander && !slices.ContainsFunc(g.LoadBalancers, isFull):
-		return "has yet to work for " + text.Duration(g.Trial)
+		return "was not proven in time, and does not work"
 	}
 	return ""
 }

@@ -241,7 +241,8 @@ func keepPurges(st *state.State) {
 				Deleted: !node.Eligible && drain.Status == fleet.DrainComplete,
 			}
 		}
-		if purge.ServerID != "" && st.ServerOf[node] == nil &&
+		// By its name it may match a namesake, which has a node of its own.
+		if s := st.ServerOf[node]; purge.ServerID != "" && (s == nil || s.Node != node && node.Status == fleet.NodeDown) &&
 			slices.ContainsFunc(st.Groups, func(g *state.Group) bool { return g.Name == purge.Group && g.Nomad.Enabled && g.Nomad.Purge }) {
 			memory.Put(&st.Memory.Purges, node.ID, purge)
 		}
