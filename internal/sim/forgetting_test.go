@@ -452,3 +452,18 @@ func TestADoubtThatLastsIsWrittenOnceAnHour(t *testing.T) {
 	s.run(6 * time.Hour)
 	s.wantNumber("writes to its two labels", s.count(OpLabel)-before, 2*6)
 }
+
+// The only listing after the restart is too early to show the new server, and a read by its ID is refused.
+func TestAnEarlyListingDoesNotProveLaterThatANewServerIsGone(t *testing.T) {
+	s := given(t, web("max = 1"))
+	s.cloud.Lag = 40 * time.Second
+	s.load(1)
+	s.run(time.Second)
+	s.runner.Kill()
+	s.always(Fate{Err: fleet.Errorf(fleet.Refused, "422")}, OpGet)
+	s.restart()
+	s.run(time.Second)
+	s.always(Fate{Err: errDown}, OpList, OpGet)
+	s.run(3 * time.Minute)
+	s.wantServers(1)
+}

@@ -34,8 +34,8 @@ func recallServers(g *state.Group) {
 		if m == nil || g.Memory.Servers[id] != nil {
 			continue
 		}
-		if create := g.Memory.Create(m.Name); create != nil && m.DeleteAsked.IsZero() && g.Now.Sub(create.Placed) < state.CreationLag {
-			g.Memory.Servers[id] = new(*m) // too new to be sure, so its create stands in for it
+		if create := g.Memory.Create(m.Name); create != nil && m.DeleteAsked.IsZero() && g.Account.Began.Sub(create.Placed) < state.CreationLag {
+			g.Memory.Servers[id] = new(*m) // too new for the last listing to tell, so its create stands in for it
 		} else {
 			noteGone(g, id, m)
 		}
