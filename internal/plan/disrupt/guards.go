@@ -227,7 +227,9 @@ func worthKeeping(gate *Gate, d *Disruption) bool {
 		return m.WasProven && outlived && !m.Condemned && !m.Excused && m.Waited < longestReboot && !inTheWay
 	}
 	useless := d.LongFlawed(s) && (d.shrinks() || s.Faulty())
-	return !useless && !d.draining()
+	// A sick server may recover, so a halted roll gives up no more of them, unless its operator asks.
+	halted := d.Cause == Drift && d.Halted != "" && !s.Urgent
+	return (!useless || halted) && !d.draining()
 }
 
 // beingTried reports whether a server has yet to show that new ones are of use.
