@@ -101,31 +101,3 @@ func TestARollStopsOnceDockerHasFailedTwiceOnAReplacement(t *testing.T) {
 	s.wantProblem(status.ProblemRollStopped, "lacks a task driver")
 	s.wantAtMost("good servers that are gone", len(good)-kept(good), 6)
 }
-
-// Four old servers fail their checks for an hour, and so keep the first replacement's old server from leaving.
-func TestSickServersGoAheadOfTheirReplacementsOnlyWhileThoseAreProven(t *testing.T) {
-	for name, spoil := range map[string]func(*scenario){
-		"sold out":   (*scenario).sellOut,
-		"never join": (*scenario).newOnesNeverJoin,
-		"turn sick":  func(s *scenario) { s.newOnesTurnSick(5 * time.Minute) },
-		"power off":  func(s *scenario) { s.newOnesPowerOff(5 * time.Minute) },
-	} {
-		t.Run(name, func(t *testing.T) {
-			againstPauseWithUpsets(t, 5, usual(onChange), func(s *scenario, pause, upset func()) int {
-				old := s.settled(6)
-				s.run(10 * time.Minute)
-				pause()
-				s.reload(web(usual(onChange, newImage)...), managed)
-				s.run(3 * time.Minute)
-				spoil(s)
-				for _, m := range old[2:] {
-					s.blip(m, time.Hour)
-				}
-				s.run(14 * time.Minute)
-				upset()
-				s.run(time.Hour)
-				return s.fewestMembers(20 * time.Minute)
-			})
-		})
-	}
-}

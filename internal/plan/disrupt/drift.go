@@ -200,11 +200,11 @@ func (r *round) suitsAll(choice fleet.Choice, old *state.Server, counts func(fle
 	})
 }
 
-// goAhead proposes a sick server before its replacement, where there is no room for both. The next follows once that is proven, established and sound:
+// goAhead proposes a sick server before its replacement, where there is no room for both. The next follows once that is established:
 // a sick server may recover, and a new one that merely works may not last.
 func (r *round) goAhead(old *state.Server) {
 	if old.Faulty() && r.LongFlawed(old) && len(r.Admitted) == 0 && !slices.ContainsFunc(r.Servers, func(s *state.Server) bool {
-		return s.Phase.Departing() || s.Outdated == "" && s.Protected == "" && s.Phase != fleet.Cordoned && (!s.Proven || s.Standing != state.Established || s.Shortfall != "")
+		return s.Phase.Departing() || s.Outdated == "" && s.Protected == "" && s.Phase != fleet.Cordoned && (!s.Proven || s.Standing != state.Established)
 	}) {
 		r.start(r.propose(Drift, Mark, old, "it does not work, and a limit forbids buying its replacement first: "+old.Outdated))
 	}
