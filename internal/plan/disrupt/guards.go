@@ -476,6 +476,10 @@ func canMigrate(_ *Gate, d *Disruption) *Refusal {
 		giveUp = s.Node.Drain.Started.Add(deadline - min(warning, deadline/4))
 	}
 	var refusal *Refusal
+	// The drain may have stalled on allocations that are hidden now.
+	if d.draining() && s.Node.Draining() && d.State.Nomad.Cluster.Blind != "" {
+		refusal = &Refusal{Why: "the Nomad token cannot see all allocations, so its drain may have stalled"}
+	}
 	for alloc := range s.Node.Allocations() {
 		job := alloc.TaskGroup
 		switch tally := d.State.Jobs[job.Key]; {
