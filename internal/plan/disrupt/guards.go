@@ -213,7 +213,7 @@ func awaitsReplacement(gate *Gate, d *Disruption) bool {
 
 // placeIsNeeded reports whether a short group can buy only after a delete. None helps against an unknown price.
 func placeIsNeeded(gate *Gate, d *Disruption) bool {
-	return gate.supply.Full(d.Group) && (d.Size < d.Min || !gate.supply.CappedAtMin(d.Group, d.Remove))
+	return gate.supply.Full(d.Group) && gate.supply.RepairsMakeRoom(d.Group) && (d.Size < d.Min || !gate.supply.CappedAtMin(d.Group, d.Remove))
 }
 
 // worthKeeping reports whether a server is better than none. A broken one may yet come back, unless it is in the way.

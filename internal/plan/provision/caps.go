@@ -136,6 +136,24 @@ func (c *caps) room(b *buyer, choice fleet.Choice) int {
 	return room
 }
 
+// RepairsMakeRoom implements disrupt.Supply. It may not after a cap was lowered, or a price has risen.
+func (p *Provisioner) RepairsMakeRoom(g *state.Group) bool {
+	left := *p.capsOf(g)
+	for _, b := range left.buyers {
+		for _, s := range b.Servers {
+			if s.Phase == fleet.Broken {
+				price, _ := b.Price(s.Choice())
+				left.servers, left.hourly = left.servers-1, left.hourly-price.Hourly
+			}
+		}
+	}
+	return slices.ContainsFunc(g.OnSale(), func(choice fleet.Choice) bool {
+		after := left
+		after.add(choice, g.Server.PublicIPv4)
+		return !after.exceeded()
+	})
+}
+
 // CappedAtMin implements disrupt.Supply. A server whose own price is unknown may be the cause.
 func (p *Provisioner) CappedAtMin(g *state.Group, without *state.Server) bool {
 	priced := func(choice fleet.Choice) bool {
