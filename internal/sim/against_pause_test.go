@@ -12,10 +12,15 @@ import (
 // againstPause tells a story twice, once with the group paused where the story says. It returns how many members
 // were healthy, which must not be below both what is wanted and what the paused group has.
 func againstPause(t *testing.T, wanted int, keys []string, story func(s *scenario, pause func()) int) {
+	againstPauseIn(t, wanted, []string{web(keys...), managed}, story)
+}
+
+// againstPauseIn is againstPause for a whole configuration.
+func againstPauseIn(t *testing.T, wanted int, parts []string, story func(s *scenario, pause func()) int) {
 	var control int
 	for _, paused := range []bool{true, false} {
 		t.Run(fmt.Sprint("paused ", paused), func(t *testing.T) {
-			s := given(t, web(keys...), managed)
+			s := given(t, parts...)
 			got := story(s, func() {
 				if paused {
 					s.command(status.Command{Kind: status.Pause, Target: "web"})

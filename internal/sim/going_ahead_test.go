@@ -62,3 +62,16 @@ func TestSickServersDoNotGoAheadOfServersThatVanishAfterTheirTrial(t *testing.T)
 		return s.fewestMembers(2 * time.Hour)
 	})
 }
+
+func TestASharedFaultDuringAnAgeRollAtACapInAStockOut(t *testing.T) {
+	againstPauseIn(t, 4, []string{"max_servers = 4", web(usual("replace.max_age = '2h'")...), managed}, func(s *scenario, pause func()) int {
+		old := s.settled(4)
+		s.sellOut()
+		pause()
+		for _, m := range old {
+			s.blip(m, 40*time.Minute)
+		}
+		s.run(2 * time.Hour)
+		return s.members()
+	})
+}

@@ -220,3 +220,32 @@ func TestSlowRebootsCostNoServerWhileTasksCrashOnNewOnes(t *testing.T) {
 		s.wantAllOf("shop", 6)
 	})
 }
+
+func TestSlowRebootsAfterAPriceRiseOverTheCostCap(t *testing.T) {
+	againstPauseIn(t, 6, []string{"max_hourly_cost = 0.075", web(usual()...), managed}, func(s *scenario, pause func()) int {
+		old := s.settled(6)
+		s.price("cx33", 0.02, 4)
+		s.restart()
+		s.run(time.Hour)
+		pause()
+		for _, m := range old[:3] {
+			s.offFor(25*time.Minute, m)
+			s.run(time.Hour)
+		}
+		return s.members()
+	})
+}
+
+func TestSlowRebootsWhileOnlyADearerTypeIsListedUnderACostCap(t *testing.T) {
+	againstPauseIn(t, 4, []string{"max_hourly_cost = 0.045", web(usual()...), managed}, func(s *scenario, pause func()) int {
+		old := s.settled(4)
+		s.reload("max_hourly_cost = 0.045", web(usual("server.types = ['cx43']")...), managed)
+		s.price("cx43", 0.02, 8)
+		s.restart()
+		s.run(time.Hour)
+		pause()
+		s.offFor(25*time.Minute, old[0])
+		s.run(2 * time.Hour)
+		return s.members()
+	})
+}

@@ -145,3 +145,31 @@ func TestAStalledDrainIsCancelledInTime(t *testing.T) {
 		t.Run(name, func(t *testing.T) { stalledDrain(t, upset) })
 	}
 }
+
+func TestTheTokenGoesBlindUnderAStalledDrain(t *testing.T) {
+	s := given(t, web("scale_in.drain_deadline = '15m'"))
+	old := s.settled(2)
+	s.placeOn(old[:1], Job{Name: "a", Namespace: "shop", Count: 3, CPU: 100, MemoryMB: 100})
+	s.placeOn(old[1:], Job{Name: "b", Count: 6, CPU: 100, MemoryMB: 200})
+	s.run(5 * time.Minute)
+	s.registryFails("a")
+	s.load(1)
+	s.within(5*time.Minute, "it drains", draining(old[0]))
+	s.blind("shop")
+	s.run(30 * time.Minute)
+	s.want(s.Nomad.Serving("a") >= 2, fmt.Sprint("two serve: ", s.Nomad.Serving("a")))
+}
+
+func TestARestartSurvivesADrainWhoseMarkIsGoneWhileNomadIsDown(t *testing.T) {
+	s, _ := givenSite(t, 2, "scale_in.settle = '10m'")
+	s.load(1)
+	leaving := s.firstToLeave()
+	s.run(5 * time.Minute)
+	s.wantPhase(leaving, fleet.Draining)
+	s.runner.Kill()
+	leaving.Relabel(fleet.LabelChange{Remove: []string{fleet.LabelLeaving}})
+	s.always(Fate{Err: errDown}, OpNomad, OpNode)
+	s.restart()
+	s.run(time.Minute)
+	s.wantBlocker("node states are unknown")
+}

@@ -114,7 +114,9 @@ func notNeeded(gate *Gate, d *Disruption) *Refusal {
 
 func noOutage(gate *Gate, d *Disruption) *Refusal {
 	s, why := d.Remove, d.Outage
-	if why == "" && d.ChecksFailing != "" && (d.shrinks() || d.Cause == Asked && s.Works()) {
+	// Only other settings, or a server that an operator wants replaced, may be the cure.
+	noCure := d.shrinks() || d.Cause == Asked && s.Works() || d.Cause == Drift && d.Step != Buy && !s.Drifted && !s.Urgent
+	if why == "" && d.ChecksFailing != "" && noCure {
 		why = "every member of balancer " + d.ChecksFailing + " fails its checks"
 	}
 	excused := d.Cause == Repair && (s.NeverJoined() || s.Memory.Failure == memory.CreateFailed || s.Memory.Excused)

@@ -40,10 +40,13 @@ func watchDeparture(g *state.Group, s *state.Server) {
 	case s.Seen == fleet.Leaving || s.Seen == fleet.Broken || g.State.Decommission != nil && s.Memory.Failure != "":
 		watchBalancers(g, s)
 	case s.Seen == fleet.Draining:
+		if s.Node == nil {
+			return // Nomad has not been read, and its phase is the remembered one
+		}
 		if s.Node.Draining() {
 			departure.Deadline = s.Node.Drain.Deadline // a new leader's setting may differ from the one that it began with
 		}
-		if deadline := cmp.Or(departure.Deadline, g.ScaleIn.DrainDeadline); deadline > 0 && s.Node != nil {
+		if deadline := cmp.Or(departure.Deadline, g.ScaleIn.DrainDeadline); deadline > 0 {
 			s.Deadline = s.Node.Drain.Started.Add(deadline)
 		}
 		if g.NomadDoubt() == "" {
