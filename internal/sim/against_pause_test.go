@@ -103,9 +103,7 @@ func (s *scenario) secondsUnder(d time.Duration, wanted int, number func() int) 
 	return seconds
 }
 
-func (s *scenario) servingNow(job string) func() int {
-	return func() int { return s.Nomad.Serving(job) }
-}
+func (s *scenario) servingShop() int { return s.Nomad.Serving("shop") }
 
 func (s *scenario) proxied() {
 	s.Nomad.Submit(Job{Name: "proxy", Type: fleet.System, CPU: 100, MemoryMB: 100})

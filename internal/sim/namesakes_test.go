@@ -342,3 +342,18 @@ func TestTheNodeOfADuplicateIsPurgedThoughItMatchesTheOneThatStays(t *testing.T)
 	s.run(time.Hour)
 	s.wantTidy(1)
 }
+
+// One evaluation finds both drained, and one of them wanted again. The checker sees to it that no machine with an eligible node is deleted.
+func TestOneTwinIsNotTakenBackWhileTheOtherIsDeleted(t *testing.T) {
+	s, older, younger := withTwins(t, false, "scale_in.settle = '2m'")
+	s.join(younger, older)
+	s.within(time.Hour, "both are drained", func() bool { return older.Node.drain != nil && younger.Node.drain != nil })
+	s.run(90 * time.Second)
+	s.runner.Kill()
+	s.load(2)
+	s.run(time.Minute)
+	s.always(Fate{There: 15 * time.Second}, OpDelete)
+	s.restart()
+	s.run(2 * time.Hour)
+	s.wantTidy(2)
+}

@@ -30,7 +30,7 @@ func TestAShrinkDoesNotCountOnAnotherGroupsFlappingServer(t *testing.T) {
 		s.flaps(flaky, 7*time.Minute, 2*time.Minute)
 		s.run(20 * time.Minute)
 		s.load(1)
-		short := s.secondsUnder(8*time.Hour, 2, s.servingNow("shop"))
+		short := s.secondsUnder(8*time.Hour, 2, s.servingShop)
 		s.want(short < 120, fmt.Sprint("shop is whole; seconds short: ", short, ", old servers: ", kept(old), ", problems: ", allProblems(s.runner.Report())))
 	})
 }
@@ -69,7 +69,7 @@ func TestARestartDoesNotHideAnotherGroupsBadServers(t *testing.T) {
 				s.restart()
 				s.run(10 * time.Minute)
 				s.fate = nil
-				short := s.secondsUnder(3*time.Hour, 4, s.servingNow("shop"))
+				short := s.secondsUnder(3*time.Hour, 4, s.servingShop)
 				s.want(short == 0, fmt.Sprint("shop is whole; seconds short: ", short, ", old servers: ", kept(old)))
 			})
 		})

@@ -49,7 +49,7 @@ func TestALeavingNodeIsTakenBackForLostWorkWhileTheCloudIsDown(t *testing.T) {
 		} else {
 			servers[1].PowerOff()
 		}
-		short := s.secondsUnder(time.Hour, 2, s.servingNow("shop"))
+		short := s.secondsUnder(time.Hour, 2, s.servingShop)
 		s.wantAtMost("seconds short", short, 180)
 	})
 }
@@ -62,7 +62,7 @@ func TestALeavingNodeIsTakenBackForNewWorkWhileTheCloudHangs(t *testing.T) {
 	s.always(Fate{There: time.Hour}, cloudOps...)
 	s.Nomad.Scale("shop", 6)
 	s.load(2)
-	s.wantAtMost("seconds short", s.secondsUnder(time.Hour, 6, s.servingNow("shop")), 600)
+	s.wantAtMost("seconds short", s.secondsUnder(time.Hour, 6, s.servingShop), 600)
 }
 
 func TestAPauseAfterTheMarkCostsNoMemberWhenAnotherVanishes(t *testing.T) {

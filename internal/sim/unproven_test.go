@@ -105,7 +105,7 @@ func TestARollOntoAnImageWhoseClientKeepsRestarting(t *testing.T) {
 			})
 		}
 		s.reload(web(usual(onChange, newImage)...), managed)
-		short := s.secondsUnder(3*time.Hour, 4, s.servingNow("shop"))
+		short := s.secondsUnder(3*time.Hour, 4, s.servingShop)
 		s.want(short == 0 && kept(old) == 4, fmt.Sprint("short for ", short, "s; old servers ", kept(old), s.standing()))
 	})
 }

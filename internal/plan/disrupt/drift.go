@@ -122,8 +122,7 @@ func (r *round) replace() {
 		}
 		r.reportStall(old)
 		if room <= 0 {
-			// A short group may have yet to get a server for the last that went ahead.
-			if r.Size >= r.target.Wanted && slices.ContainsFunc(r.Servers, r.waitsForWorkingServers) {
+			if r.surgeIsStuck() {
 				r.goAhead(old)
 			}
 			return
@@ -141,9 +140,12 @@ func (r *round) replace() {
 	}
 }
 
-// waitsForWorkingServers reports whether a server holds a place of the surge, and cannot free it while others are sick.
-func (r *round) waitsForWorkingServers(old *state.Server) bool {
-	return old.Phase == fleet.Serving && old.Works() && old.Replacement != nil && old.Replacement.Proven && r.Working <= r.target.Wanted
+// surgeIsStuck reports whether an old server cannot free its place in the surge while others are sick.
+// A short group may only have yet to get a server for the last that went ahead.
+func (r *round) surgeIsStuck() bool {
+	return r.Size >= r.target.Wanted && r.Working <= r.target.Wanted && slices.ContainsFunc(r.Servers, func(old *state.Server) bool {
+		return old.Phase == fleet.Serving && old.Works() && old.Replacement != nil && old.Replacement.Proven
+	})
 }
 
 // windowOpens returns when replace.window next opens; zero while replacements may start.

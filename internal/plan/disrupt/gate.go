@@ -39,6 +39,8 @@ type Gate struct {
 	supply  Supply
 	tallies map[*state.Group]*tally
 	booked  map[*state.Server]bool
+	// deleted and cancelled are the tangled servers for which this pass has decided so.
+	deleted, cancelled []*state.Server
 
 	// These are worked out when first needed.
 	packer     *fit.Packer
@@ -83,16 +85,29 @@ func (gate *Gate) Admit(d *Disruption) (first *Refusal) {
 		}
 		refusal.guard, refusal.Then = g, cmp.Or(refusal.Then, g.then)
 		// Without Nomad a node could not be marked eligible, nor would anything be known to call for that.
-		if !d.NomadReadable() {
+		if !d.NomadReadable() || gate.namesakeIsDeleted(d.Remove) {
 			refusal.Then = Wait
 		}
 		if !d.begun() || refusal.Then == Cancel {
+			if d.Remove.Tangled && d.begun() {
+				gate.cancelled = append(gate.cancelled, d.Remove)
+			}
 			return refusal
 		}
 		first = cmp.Or(first, refusal)
 	}
+	if d.Remove.Tangled && d.Step == Delete && first == nil {
+		gate.deleted = append(gate.deleted, d.Remove)
+	}
 	gate.book(d)
 	return first
+}
+
+// namesakeIsDeleted reports whether the server's node may be on a machine that is being deleted.
+func (gate *Gate) namesakeIsDeleted(s *state.Server) bool {
+	return s.Tangled && slices.ContainsFunc(s.Namesakes, func(other *state.Server) bool {
+		return other.Tangled && (other.Phase == fleet.Deleting || slices.Contains(gate.deleted, other))
+	})
 }
 
 func (gate *Gate) book(d *Disruption) {

@@ -627,7 +627,7 @@ func namesakesMayGo(gate *Gate, d *Disruption) *Refusal {
 			if m := other.Memory; other.Phase != fleet.Deleting && !m.Condemned && (d.RepairAfter == 0 || m.Waited < d.RepairAfter || d.Outage != "" && !m.Excused) {
 				return &Refusal{Why: why + ", which is down and not yet due for repair"}
 			}
-		case !other.Node.Drained(d.Mark(other.Server), d.ScaleIn.IgnoreSystemJobs),
+		case !other.Node.Drained(d.Mark(other.Server), d.ScaleIn.IgnoreSystemJobs), other.Doing(status.CancelRemoval), slices.Contains(gate.cancelled, other),
 			other.Leaving() && cmp.Or(healthyElsewhere(gate, theirs), drainedAndEmpty(gate, theirs)) != nil:
 			return &Refusal{Why: why + ", which must be drained too"}
 		}
