@@ -2,6 +2,7 @@ package disrupt
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -156,6 +157,11 @@ func (r *round) choose(cause Cause, count int, byPaidHour bool) (chosen []*Disru
 		if best.HoldsData && best.Bystander && cause == ScaleIn && len(refused) > 0 {
 			continue
 		}
+		// Those of a fuller location may only be waiting for this one to be proven again.
+		if r.Server.Spread && cause == ScaleIn && len(refused) > 0 && best.Works() && !best.Proven && best.Memory.WasProven &&
+			crowd[best.Location] < slices.Max(slices.Collect(maps.Values(crowd))) {
+			continue
+		}
 		d := r.propose(cause, step, best.Server, reason)
 		d.NotBefore = best.leaveAt
 		if refusal := r.gate.Admit(d); refusal != nil && refusal.Whole {
@@ -214,8 +220,9 @@ func (r *round) removable(cause Cause) (servers []*state.Server, passedOver stat
 type candidate struct {
 	*state.Server
 	state.Burden
-	// class puts some servers before others, whatever their location or hour.
-	class int
+	// class puts some servers before others, whatever their hour. Across is that without recent breaks, and
+	// compares locations: a whole one breaks at once, and must not be emptied for that.
+	class, across int
 	// expense and age are its price against the cheapest choice's, and its age class.
 	expense float64
 	age     int
@@ -248,9 +255,13 @@ func (r *round) candidates(servers []*state.Server, byPaidHour bool) []*candidat
 			preferred = !preferred // the outdated ones are those that are known to work
 		}
 		// Sort keys, most significant first; false is removed first. A mark is a removal that was cut short.
-		for _, key := range []bool{!s.Marked(), m.Failing(status.Retire), c.HoldsData, works, !r.lately(m.Broke), preferred, c.Batch} {
-			c.class = 2*c.class + state.Rank(key)
+		class := func(unbroken bool) (class int) {
+			for _, key := range []bool{!s.Marked(), m.Failing(status.Retire), c.HoldsData, works, unbroken, preferred, c.Batch} {
+				class = 2*class + state.Rank(key)
+			}
+			return class
 		}
+		c.class, c.across = class(!r.lately(m.Broke)), class(true)
 		if byPaidHour {
 			c.leaveAt = r.leavingTime(s)
 		}
@@ -305,7 +316,7 @@ func (r *round) byLocation(candidates []*candidate) map[string][]*candidate {
 func (r *round) takeBest(queues map[string][]*candidate, crowd map[string]int) (best *candidate) {
 	var from string
 	for location, queue := range queues {
-		if head := queue[0]; best == nil || cmp.Or(head.class-best.class, crowd[best.Location]-crowd[head.Location], r.compare(head, best)) < 0 {
+		if head := queue[0]; best == nil || cmp.Or(head.across-best.across, crowd[best.Location]-crowd[head.Location], r.compare(head, best)) < 0 {
 			best, from = head, location
 		}
 	}
