@@ -15,6 +15,9 @@ import (
 	"autoscaled/internal/text"
 )
 
+// longestReboot is for how long a broken server may yet come back.
+const longestReboot = 6 * time.Hour
+
 // guard is one reason why a server may not be removed.
 type guard struct {
 	name string
@@ -142,6 +145,9 @@ func offMayGo(gate *Gate, d *Disruption) bool {
 	})
 	// The load of an outage says little, unless working servers have borne it for long.
 	missed := d.Working < d.Target.Held && (d.Working < max(1, d.Target.Wanted) || d.Now.Sub(d.Memory.Outage) < d.ScaleIn.Hold)
+	// Nothing moves servers back to a location that has lost them all.
+	missed = missed || d.Server.Spread && d.Working > 0 && d.Remove.Memory.Waited < longestReboot &&
+		!slices.ContainsFunc(d.Servers, func(s *state.Server) bool { return s.Works() && s.Location == d.Remove.Location })
 	return !missed || replaced && gate.supply.Full(d.Group) && !slices.ContainsFunc(d.Servers, func(s *state.Server) bool {
 		return !s.Works() && (s.Phase.InSize() || s.NeverJoined())
 	})
@@ -220,7 +226,6 @@ func placeIsNeeded(gate *Gate, d *Disruption) bool {
 
 // worthKeeping reports whether a server is better than none. A broken one may yet come back, unless it is in the way.
 func worthKeeping(gate *Gate, d *Disruption) bool {
-	const longestReboot = 6 * time.Hour
 	s, m := d.Remove, d.Remove.Memory
 	if d.Cause == Repair {
 		// The place of one is enough to try new servers in.
