@@ -130,6 +130,7 @@ func (r *round) replace() {
 		if len(d.Add) == 0 {
 			d.Add = r.OnSale() // its allocations fit on the others
 		}
+		d.Add = r.keepingSpread(d.Add, old)
 		room--
 		if !r.buy(d) {
 			if r.gate.supply.Capped(r.Group) {
@@ -145,6 +146,18 @@ func (r *round) replace() {
 func (r *round) surgeIsStuck() bool {
 	return r.Size >= r.target.Wanted && r.Working <= r.target.Wanted && slices.ContainsFunc(r.Servers, func(old *state.Server) bool {
 		return old.Phase == fleet.Serving && old.Works() && old.Replacement != nil && old.Replacement.Proven
+	})
+}
+
+// keepingSpread leaves out the choices that would make the locations less even, unless the old server cannot be replaced where it is.
+// Nothing moves a server back, so a roll during a stock-out would empty a location for good.
+func (r *round) keepingSpread(choices []fleet.Choice, old *state.Server) []fleet.Choice {
+	if !r.Server.Spread || !old.Works() || !slices.ContainsFunc(choices, func(c fleet.Choice) bool { return c.Location == old.Location }) {
+		return choices
+	}
+	crowd := r.ByLocation()
+	return slices.DeleteFunc(choices, func(c fleet.Choice) bool {
+		return c.Location != old.Location && crowd[c.Location] >= crowd[old.Location]
 	})
 }
 
