@@ -352,7 +352,9 @@ func TestOneTwinIsNotTakenBackWhileTheOtherIsDeleted(t *testing.T) {
 	s.runner.Kill()
 	s.load(2)
 	s.run(time.Minute)
-	s.always(Fate{There: 15 * time.Second}, OpDelete)
+	s.fate = func(c Call) Fate {
+		return Fate{There: map[Op]time.Duration{OpMarkEligible: 5 * time.Second, OpDelete: 15 * time.Second}[c.Op]}
+	}
 	s.restart()
 	s.run(2 * time.Hour)
 	s.wantTidy(2)
