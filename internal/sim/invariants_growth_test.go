@@ -7,6 +7,7 @@ import (
 
 	"autoscaled/internal/config"
 	"autoscaled/internal/fleet"
+	"autoscaled/internal/plan/state"
 	"autoscaled/internal/status"
 )
 
@@ -46,10 +47,18 @@ func (k *checker) checkResize(change *fleet.Resize) {
 // known returns our billed servers, but for creates that were lost with the state or landed late, and may not have been listed yet.
 func (k *checker) known(cloud *Cloud) []*Machine {
 	// The scaler takes a listing in only once it has read by ID the servers that this leaves in doubt.
-	listed := k.taskStart().listed[cloud].Add(-30 * time.Second)
+	const longestRead = 30 * time.Second
+	last := k.taskStart().listed[cloud]
+	listed, confirming := last.Add(-longestRead), k.world.now.Sub(last.Add(cloud.Lag)) <= longestRead
 	return slices.DeleteFunc(slices.Clone(cloud.listable), func(m *Machine) bool {
-		unseenTwin := m.Late && len(m.Namesakes()) > 0 && !slices.ContainsFunc(fleet.Phases, func(p fleet.Phase) bool { return k.shownAs(m, p) })
-		return !m.Exists() || !cloud.owns(&m.Server) || unseenTwin || (k.about(m).forgotten || m.Late) && !m.Created.Before(listed)
+		unseen := func() bool {
+			return !slices.ContainsFunc(fleet.Phases, func(p fleet.Phase) bool { return k.shownAs(m, p) })
+		}
+		unseenTwin := m.Late && len(m.Namesakes()) > 0 && unseen()
+		onlyInTheLast := func() bool {
+			return confirming && k.world.now.Sub(m.Created) < state.ListingLag && k.group(m.Group()) != nil && unseen()
+		}
+		return !m.Exists() || !cloud.owns(&m.Server) || unseenTwin || (k.about(m).forgotten || m.Late) && (!m.Created.Before(listed) || onlyInTheLast())
 	})
 }
 

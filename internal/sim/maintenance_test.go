@@ -245,6 +245,10 @@ func TestSlowRebootsWhileOnlyADearerTypeIsListedUnderACostCap(t *testing.T) {
 		s.run(time.Hour)
 		pause()
 		s.offFor(25*time.Minute, old[0])
+		s.run(20 * time.Minute)
+		if s.report().Pause == nil {
+			s.wantProblem(status.ProblemRepairPaused, "no room", "`autoscaled repair "+old[0].Name)
+		}
 		s.run(2 * time.Hour)
 		return s.members()
 	})

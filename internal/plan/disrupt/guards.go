@@ -186,6 +186,8 @@ func couldBeBoughtBack(gate *Gate, d *Disruption) *Refusal {
 	case d.Cause != Repair:
 	case refusal != nil:
 		refusal.Reported, refusal.Test = true, false
+	case gate.supply.Full(d.Group) && !gate.supply.RepairsMakeRoom(d.Group):
+		return &Refusal{Reported: true, Why: "a cap would leave no room for a new server even without it"}
 	case awaitsReplacement(gate, d):
 		return &Refusal{Why: "no new server works in its place yet"}
 	case d.isMissed():
