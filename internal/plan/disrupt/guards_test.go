@@ -49,7 +49,7 @@ var stories = map[string]string{
 	"rest":        "TestADrainThatFailsEachTimeIsTriedLessAndLessOften",
 	"stranded":    "TestAShrinkStopsOnceAMovedServiceCannotStart",
 	"volume":      "TestAServerWithADynamicVolumeStaysWhileItsJobIsStopped",
-	"system jobs": "TestASystemJobThatIsPendingOnTheNewImageKeepsTheOldServers",
+	"system jobs": "TestASystemJobWhoseDeploymentHasFailedKeepsTheOldServers",
 	"set-up":      "TestARollOntoAnImageWithoutDockerKeepsTheOldServers",
 	"migrate":     "TestNoDrainStartsThatNomadWouldNotMigrate",
 	"fit":         "TestWorkThatWouldNotFitKeepsItsServersAndIsNamed",
