@@ -1,6 +1,10 @@
 package fleet
 
-import "cmp"
+import (
+	"cmp"
+	"strings"
+	"time"
+)
 
 // JobType is Nomad's scheduler type.
 type JobType string
@@ -35,6 +39,13 @@ func (k TaskGroupKey) String() string {
 		return k.Job
 	}
 	return k.Job + " (namespace " + k.Namespace + ")"
+}
+
+// Parent takes each launch of a periodic or parameterized job for that job.
+func (k TaskGroupKey) Parent() TaskGroupKey {
+	k.Job, _, _ = strings.Cut(k.Job, "/periodic-")
+	k.Job, _, _ = strings.Cut(k.Job, "/dispatch-")
+	return k
 }
 
 // Compare is the order of all lists of task groups.
@@ -117,6 +128,13 @@ func (a *Alloc) Runs() bool { return a.Status == "running" && !a.Stopping && a.H
 
 // Serves reports whether it is a service allocation that Runs.
 func (a *Alloc) Serves() bool { return a.TaskGroup.Type == Service && a.Runs() }
+
+// FailedAlloc is a batch allocation that has failed.
+type FailedAlloc struct {
+	ID  string
+	Key TaskGroupKey
+	At  time.Time
+}
 
 // Migration is a service allocation that was healthy until a drain stopped it, and that its job still wants unchanged.
 type Migration struct {

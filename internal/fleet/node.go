@@ -33,6 +33,9 @@ const (
 	NodeDisconnected NodeStatus = "disconnected"
 )
 
+// FailedWithin is how far back Node.Failed goes.
+const FailedWithin = time.Hour
+
 // Node is a Nomad client.
 type Node struct {
 	ID   string
@@ -51,6 +54,8 @@ type Node struct {
 	// Allocs are those whose client status is not terminal, and those whose disk a replacement has yet to copy.
 	// On an ineligible node with a drain of ours, so are those with a task that is not dead yet.
 	Allocs []Alloc
+	// Failed are those of the last FailedWithin, in a read of the whole cluster.
+	Failed []FailedAlloc
 	// Migrations are set on an ineligible node with a drain of ours, and only in a read of the whole cluster.
 	Migrations []Migration
 	// DynamicVolumes name its dynamic host volumes, whose data would go with its server.

@@ -65,6 +65,11 @@ func (n *Node) Keeps(id string) bool {
 	return n.has(func(a *Alloc) bool { return a.ID == id && !a.Stopping })
 }
 
+// Lists reports whether the node has that allocation, or has it among those that failed.
+func (n *Node) Lists(id string) bool {
+	return n.has(func(a *Alloc) bool { return a.ID == id }) || slices.ContainsFunc(n.Failed, func(a FailedAlloc) bool { return a.ID == id })
+}
+
 // Writable reports whether the node, which may be nil, has a host volume that jobs can write to.
 func (n *Node) Writable() bool {
 	return n != nil && slices.ContainsFunc(n.HostVolumes, func(v HostVolume) bool { return !v.ReadOnly })

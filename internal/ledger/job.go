@@ -18,9 +18,7 @@ var otherJobs = job{unique.Make("/(other jobs)")}
 // jobOf takes each launch of a periodic or parameterized job for its parent.
 func jobOf(key fleet.TaskGroupKey) job {
 	const longestName = 200
-	id, _, _ := strings.Cut(key.Job, "/periodic-")
-	id, _, _ = strings.Cut(id, "/dispatch-")
-	return job{unique.Make(text.Shorten(cmp.Or(key.Namespace, "default")+"/"+id, longestName))}
+	return job{unique.Make(text.Shorten(cmp.Or(key.Namespace, "default")+"/"+key.Parent().Job, longestName))}
 }
 
 func (j job) split() (namespace, id string) {

@@ -74,6 +74,10 @@ func ended(status string) bool {
 	return status == api.AllocClientStatusComplete || status == api.AllocClientStatusFailed || status == api.AllocClientStatusLost
 }
 
+func (r *allocReply) key() fleet.TaskGroupKey {
+	return fleet.TaskGroupKey{Namespace: r.Namespace, Job: r.JobID, Name: r.TaskGroup}
+}
+
 func (r *allocReply) stopping() bool {
 	return r.DesiredStatus != api.AllocDesiredStatusRun || ended(r.ClientStatus)
 }
@@ -94,14 +98,18 @@ func (a *alloc) health(now time.Time, patience time.Duration) fleet.Health {
 
 const listingAllocs = "list Nomad's allocations"
 
-func (c *Client) clusterAllocs(ctx context.Context) ([]*alloc, error) {
-	var allocs []*alloc
-	err := c.eachAlloc(ctx, `ClientStatus != "complete" and ClientStatus != "failed" and ClientStatus != "lost"`, func(reply *allocReply) {
-		if !ended(reply.ClientStatus) {
+// clusterAllocs also returns the batch allocations that have lately failed, by node ID.
+func (c *Client) clusterAllocs(ctx context.Context) (allocs []*alloc, failed map[string][]fleet.FailedAlloc, err error) {
+	failed, since := map[string][]fleet.FailedAlloc{}, c.now().Add(-fleet.FailedWithin)
+	err = c.eachAlloc(ctx, `ClientStatus != "complete" and ClientStatus != "lost"`, func(reply *allocReply) {
+		switch at := time.Unix(0, reply.ModifyTime); {
+		case !ended(reply.ClientStatus):
 			allocs = append(allocs, reply.alloc())
+		case reply.ClientStatus == api.AllocClientStatusFailed && reply.JobType == fleet.Batch && at.After(since):
+			failed[reply.NodeID] = append(failed[reply.NodeID], fleet.FailedAlloc{ID: reply.ID, Key: reply.key(), At: at})
 		}
 	})
-	return allocs, err
+	return allocs, failed, err
 }
 
 func (c *Client) eachAlloc(ctx context.Context, filter string, each func(*allocReply)) error {
@@ -113,7 +121,7 @@ func (r *allocReply) alloc() *alloc {
 	a := &alloc{
 		Alloc:    fleet.Alloc{ID: r.ID, Name: r.Name, Status: r.ClientStatus, Version: r.JobVersion, Stopping: r.stopping()},
 		node:     r.NodeID,
-		key:      fleet.TaskGroupKey{Namespace: r.Namespace, Job: r.JobID, Name: r.TaskGroup},
+		key:      r.key(),
 		jobType:  r.JobType,
 		created:  r.CreateIndex,
 		modified: r.ModifyIndex,

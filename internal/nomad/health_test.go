@@ -142,3 +142,29 @@ func TestTaskGroupsAreThoseThatShouldBeRunning(t *testing.T) {
 	full, _ := w.client()
 	has(full, "crashes", "nowhere", "pending")
 }
+
+func TestFailedBatchAllocationsAreReadForAnHour(t *testing.T) {
+	t.Parallel()
+	w := shared(t, "failures")
+	agent := w.node(rig.ClientOptions{})
+	client, _ := w.client(leastPolicy)
+	var failing *api.Job
+	for _, job := range []rig.Job{
+		{Name: "service", Script: "exit 1"}, {Name: "done", Type: fleet.Batch, Script: "true"}, {Name: "bad", Type: fleet.Batch, Script: "exit 1"},
+	} {
+		failing = w.job(job)
+		failing.TaskGroups[0].RestartPolicy = &api.RestartPolicy{Attempts: new(0), Mode: new("fail")}
+		failing.TaskGroups[0].ReschedulePolicy = &api.ReschedulePolicy{Attempts: new(0), Unlimited: new(false)}
+		w.submit(failing)
+	}
+	rig.Eventually(t, func() error {
+		allocs, _, err := w.API.Nodes().Allocations(agent.ID, nil)
+		rig.Must(t, err)
+		return differs(3, len(slices.DeleteFunc(allocs, func(a *api.Allocation) bool { return !ended(a.ClientStatus) })))
+	})
+	node := w.readNode(client, agent.ID)
+	same(t, []int{0, 1}, []int{len(node.Allocs), len(node.Failed)})
+	same(t, *failing.ID, node.Failed[0].Key.Job)
+	client.now = later(fleet.FailedWithin)
+	same(t, 0, len(w.readNode(client, agent.ID).Failed))
+}

@@ -102,7 +102,7 @@ func (c *Client) readNodes(ctx context.Context) ([]*fleet.Node, map[string]stamp
 
 // readAllocs adds all that comes from allocations and jobs to a cluster, or nothing if it fails.
 func (c *Client) readAllocs(ctx context.Context, cluster *fleet.Nomad, nodeStamps map[string]stamp) error {
-	allocs, err := c.clusterAllocs(ctx)
+	allocs, failed, err := c.clusterAllocs(ctx)
 	if err != nil {
 		return err
 	}
@@ -150,7 +150,7 @@ func (c *Client) readAllocs(ctx context.Context, cluster *fleet.Nomad, nodeStamp
 	}
 	addAllocs(cluster.Nodes, allocs)
 	for _, node := range cluster.Nodes {
-		node.Migrations = migrations[node.ID]
+		node.Migrations, node.Failed = migrations[node.ID], failed[node.ID]
 	}
 	cluster.Pending, cluster.TaskGroups = workload.pending(queued), workload.expected()
 	return nil
