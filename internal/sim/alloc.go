@@ -59,6 +59,8 @@ func (a *alloc) start() {
 	a.started = true
 	a.node.changed()
 	switch j := a.job; {
+	case j.Type == fleet.Batch && (j.Crashes || a.node.Machine.BatchFails):
+		a.after(restartTime, a.fail)
 	case j.Type == fleet.Batch:
 		a.after(j.Runtime, a.finish)
 	case a.doomed:
@@ -109,6 +111,18 @@ func (a *alloc) finish() {
 	a.failed, node.lingering = true, append(node.lingering, a)
 	node.nomad.world.After(j.Poststop, func() {
 		node.lingering = without(node.lingering, a)
+		node.changed()
+	})
+}
+
+// fail ends a batch allocation whose work is lost.
+func (a *alloc) fail() {
+	node := a.node
+	a.job.cut++
+	node.failed = append(slices.Clip(node.failed), fleet.FailedAlloc{ID: a.id, Key: a.job.taskGroup.Key, At: node.nomad.world.now})
+	a.end()
+	node.nomad.world.After(fleet.FailedWithin, func() {
+		node.failed = node.failed[1:]
 		node.changed()
 	})
 }

@@ -31,7 +31,7 @@ type Job struct {
 	Protected    bool
 	// Runtime is how long a batch allocation runs, and Shutdown how long any takes to stop.
 	Runtime, Shutdown time.Duration
-	// Crashes has a service's allocations fail before they are healthy. Uptime, if set, has them fail after so long.
+	// Crashes has its allocations fail before they are healthy. Uptime, if set, has a service's fail after so long.
 	Crashes bool
 	Uptime  time.Duration
 	// RescheduleDelay is the first back-off after a crash; 30 seconds when zero.
@@ -69,7 +69,7 @@ type job struct {
 	// stuck are the delayed ones of a failed deployment, which only a new version replaces.
 	stuck []*alloc
 	// live counts the allocs that are not stopping. Of a batch job's allocations, finished
-	// ran to their end and cut were stopped, and neither is run again.
+	// ran to their end and cut were stopped or failed, and neither is run again.
 	live, finished, cut int
 }
 
@@ -161,10 +161,11 @@ func (j *job) changed() {
 
 func (j *job) describe() *fleet.TaskGroup {
 	g := &fleet.TaskGroup{
-		Key: fleet.TaskGroupKey{Namespace: j.Namespace, Job: j.Name, Name: j.Name}, Type: cmp.Or(j.PosesAs, j.Type), Protected: j.Protected,
+		Key: fleet.TaskGroupKey{Namespace: j.Namespace, Job: j.Name}, Type: cmp.Or(j.PosesAs, j.Type), Protected: j.Protected,
 		Version: j.version, Count: j.Count, MaxParallel: j.MaxParallel, DeploymentFailed: j.deployment.failed,
 		Pool: j.Pool, Datacenters: []string{cmp.Or(j.Datacenter, "*")}, Ask: fleet.Resources{CPU: j.CPU, MemoryMB: j.MemoryMB},
 	}
+	g.Key.Name = g.Key.Parent().Job
 	if j.Type == fleet.System {
 		g.Count = 1
 	}

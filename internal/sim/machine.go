@@ -50,8 +50,8 @@ type Flaws struct {
 	// JoinsIneligible, NoDocker and NoClass are how its node registers, and ReservesMB the memory that it keeps, if not the usual.
 	JoinsIneligible, NoDocker, NoClass bool
 	ReservesMB                         int
-	// TasksCrash fails every service allocation on it.
-	TasksCrash bool
+	// TasksCrash fails every service allocation on it, and BatchFails every batch allocation.
+	TasksCrash, BatchFails bool
 	// DrainEndMissed keeps the drain of its node running until the deadline, or until it is sent again.
 	DrainEndMissed bool
 	// Sick fails its balancers' health checks.

@@ -34,6 +34,8 @@ type Node struct {
 	allocs     []*alloc
 	// lingering are allocations that have failed, and still have a task that lives.
 	lingering []*alloc
+	// failed are the batch allocations that have lately failed on it.
+	failed []fleet.FailedAlloc
 	// volumes are the dynamic ones among its host volumes.
 	volumes []string
 	// ended is when an allocation of each type of job last gave its room back.
@@ -182,7 +184,7 @@ func (n *Node) read() *fleet.Node {
 	n.snapshot = &fleet.Node{
 		ID: n.ID, Name: name, ServerName: name, Addresses: n.Machine.Private, Registered: n.registered,
 		Status: n.status, Eligible: n.eligible, Protected: n.protected, DynamicVolumes: n.volumes, Traits: n.traits,
-		Allocs: make([]fleet.Alloc, 0, len(n.allocs)),
+		Allocs: make([]fleet.Alloc, 0, len(n.allocs)), Failed: n.failed,
 	}
 	if n.drain != nil {
 		n.snapshot.Drain = new(n.drain.Drain)

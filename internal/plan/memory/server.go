@@ -76,6 +76,9 @@ type Server struct {
 	Drifted time.Time `json:"drifted,omitzero"`
 	// System is what this process has seen of the system jobs on its node.
 	System []SystemJob `json:"-"`
+	// Completed are the last few batch jobs that this process has seen complete on it, and CannotRun one that only fails there.
+	Completed []Run `json:"-"`
+	CannotRun Run   `json:"cannot_run,omitzero"`
 	// Answered is when a balancer last called it healthy.
 	Answered time.Time `json:"answered,omitzero"`
 	// Spared is since when it passes without one of its group's Checked.
@@ -97,6 +100,12 @@ type Left struct {
 	At      time.Time          `json:"at"`
 	// Drained says that our own drain took it off.
 	Drained bool `json:"drained,omitempty"`
+}
+
+// Run is a batch job, with those that it launches, and when something was last seen of it.
+type Run struct {
+	Key fleet.TaskGroupKey `json:"key"`
+	At  time.Time          `json:"at"`
 }
 
 // SystemJob is a system job on one node. Stalled is when its allocation last did not run, and Steady when it last had for a while.

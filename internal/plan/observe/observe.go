@@ -64,6 +64,7 @@ func observeGroup(g *state.Group, last memory.Read, stopped stoppedAllocs) {
 		watchNeeds(g, s)
 		watchServices(g, s, stopped[s.Node], last)
 		watchSystemJobs(g, s)
+		watchBatch(g, s, stopped[s.Node])
 		watchProtection(g, s)
 		observeServer(g, s)
 	}
@@ -73,6 +74,7 @@ func observeGroup(g *state.Group, last memory.Read, stopped stoppedAllocs) {
 	learnTemplates(g)
 	watchCrashes(g, stopped)
 	observeHealth(g)
+	blameForBatch(g)
 	findFlaws(g)
 	watchDoubt(g)
 	watchSwaps(g)

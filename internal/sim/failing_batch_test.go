@@ -1,0 +1,93 @@
+package sim
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"autoscaled/internal/fleet"
+	"autoscaled/internal/status"
+)
+
+// dispatch launches a run every so often. One fills a server for ten minutes, unless its input is bad.
+func (s *scenario) dispatch(every time.Duration, until time.Time, bad func(run int) bool) {
+	run := 0
+	s.every(every, func() {
+		if run++; s.now.After(until) {
+			return
+		}
+		s.Nomad.Submit(Job{Name: fmt.Sprint("etl/dispatch-", run), Type: fleet.Batch, Count: 1, CPU: 100, MemoryMB: 6000, Runtime: 10 * time.Minute, Crashes: bad(run)})
+	})
+}
+
+func never(int) bool { return false }
+
+func TestARollStopsOnceBatchJobsFailOnItsReplacements(t *testing.T) {
+	eachUpset(t, func(t *testing.T, upset func(*stage)) {
+		s := given(t, web(onChange))
+		old := s.proven(8)
+		s.dispatch(90*time.Second, s.now.Add(24*time.Hour), never)
+		s.run(30 * time.Minute)
+		s.cloud.OnCreate = func(m *Machine) { m.BatchFails = true }
+		s.reload(web(onChange, newImage))
+		s.run(time.Hour)
+		s.wantProblem(status.ProblemRollStopped, "fails every allocation of the batch job etl")
+		upset(s.stage)
+		s.run(3 * time.Hour)
+		s.wantAtMost("old servers that are gone", len(old)-kept(old), 2)
+	})
+}
+
+func TestBatchFailuresThatSayNothingOfTheImageDoNotStopARoll(t *testing.T) {
+	for name, bad := range map[string]func(run int) bool{
+		"none fails":           never,
+		"every third fails":    func(run int) bool { return run%3 == 0 },
+		"two in three fail":    func(run int) bool { return run%3 != 0 },
+		"all fail":             func(int) bool { return true },
+		"all fail from midway": func(run int) bool { return run > 35 },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := given(t, web(onChange))
+			old := s.proven(8)
+			s.dispatch(90*time.Second, s.now.Add(24*time.Hour), bad)
+			s.run(30 * time.Minute)
+			s.reload(web(onChange, newImage))
+			s.run(3 * time.Hour)
+			s.wantAtMost("old servers that are left", kept(old), 0)
+		})
+	}
+}
+
+func TestAServerOnWhichBatchJobsFailedLeavesFirstHoursLater(t *testing.T) {
+	s := given(t, web("scale_in.select = 'oldest'"))
+	old := s.proven(4)
+	end := s.now.Add(90 * time.Minute)
+	s.dispatch(2*time.Minute, end, never)
+	s.run(30 * time.Minute)
+	s.cloud.OnCreate = func(m *Machine) { m.BatchFails = s.now.Before(end) }
+	s.load(5)
+	s.run(4 * time.Hour)
+	bad := s.bought()[4]
+	s.load(4)
+	s.run(2 * time.Hour)
+	s.want(!bad.Exists(), "it has left")
+	s.wantAtMost("old servers that are gone", len(old)-kept(old), 1) // a test server takes one's place
+}
+
+func TestRetryRestartsARollOnceTheBatchJobIsMended(t *testing.T) {
+	s := given(t, web(onChange))
+	old := s.proven(8)
+	s.dispatch(90*time.Second, s.now.Add(24*time.Hour), never)
+	s.run(30 * time.Minute)
+	s.cloud.OnCreate = func(m *Machine) { m.BatchFails = true }
+	s.reload(web(onChange, newImage))
+	s.run(time.Hour)
+	s.cloud.OnCreate = nil
+	for _, m := range s.cloud.Machines("web") {
+		m.BatchFails = false
+	}
+	s.run(time.Minute)
+	s.command(status.Command{Kind: status.Retry, Target: "web"})
+	s.run(90 * time.Minute)
+	s.wantAtMost("old servers that are left", kept(old), 0)
+}
