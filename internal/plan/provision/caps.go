@@ -136,10 +136,15 @@ func (c *caps) room(b *buyer, choice fleet.Choice) int {
 	return room
 }
 
-// RepairsMakeRoom implements disrupt.Supply. It may not after a cap was lowered, or a price has risen.
+// RepairsMakeRoom implements disrupt.Supply. It may not after a cap was lowered, a price has risen, or another group has come to want more.
 func (p *Provisioner) RepairsMakeRoom(g *state.Group) bool {
-	left := *p.capsOf(g)
+	left, by := *p.capsOf(g), p.buyers[g]
+	servers, hourly := left.reserved(by)
+	left.servers, left.hourly = left.servers+servers, left.hourly+hourly
 	for _, b := range left.buyers {
+		if b.left > 0 && b.full && !b.Dry && b.planned() >= b.Min && turn(b, by) < 0 {
+			return false // it is first in line for the place
+		}
 		for _, s := range b.Servers {
 			if s.Phase == fleet.Broken {
 				price, _ := b.Price(s.Choice())

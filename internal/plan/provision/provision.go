@@ -162,12 +162,7 @@ func (p *Provisioner) Grow(groups []*state.Group, targets map[*state.Group]*dema
 		}
 	}
 	for len(buyers) > 0 {
-		next := slices.MinFunc(buyers, func(a, b *buyer) int {
-			if aAbove, bAbove := a.planned()-a.Min, b.planned()-b.Min; aAbove >= 0 || bAbove >= 0 {
-				return aAbove - bAbove
-			}
-			return a.planned() - b.planned()
-		})
+		next := slices.MinFunc(buyers, turn)
 		if p.growOne(next) {
 			next.Grown, next.Added, next.left = next.Grown+1, next.Added+1, next.left-1
 			if next.left > 0 {
@@ -176,6 +171,14 @@ func (p *Provisioner) Grow(groups []*state.Group, targets map[*state.Group]*dema
 		}
 		buyers = slices.DeleteFunc(buyers, func(b *buyer) bool { return b == next })
 	}
+}
+
+// turn is the order in which groups get the next server.
+func turn(a, b *buyer) int {
+	if aAbove, bAbove := a.planned()-a.Min, b.planned()-b.Min; aAbove >= 0 || bAbove >= 0 {
+		return aAbove - bAbove
+	}
+	return a.planned() - b.planned()
 }
 
 func (b *buyer) planned() int { return b.Size + b.returning + b.Grown }
