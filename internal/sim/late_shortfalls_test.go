@@ -125,3 +125,23 @@ func TestAFlawedReplacementLeavesBeforeTheNextServerFallsDue(t *testing.T) {
 		return s.shopAfterCrashes()
 	})
 }
+
+func TestAShortfallOutlastsTwoDaysAndARestartOfItsSystemJob(t *testing.T) {
+	againstPause(t, 3, usual(), func(s *scenario, pause func()) int {
+		good := s.settled(3)
+		s.Nomad.Submit(Job{Name: "ingress", Type: fleet.System, CPU: 100})
+		s.run(10 * time.Minute)
+		edge := s.now
+		s.spoilTask("ingress", false, func(m *Machine) bool { return !m.Created.Before(edge) })
+		s.load(7)
+		s.config.Interval = 30 * time.Second
+		s.run(50 * time.Hour)
+		pause()
+		for _, m := range good {
+			s.restartTask("ingress", m, time.Minute)
+		}
+		s.run(10 * time.Minute)
+		s.nightAndMorning(3)
+		return s.Nomad.job("ingress").count(func(a *alloc) bool { return a.started && a.serves() })
+	})
+}

@@ -144,7 +144,7 @@ func offMayGo(gate *Gate, d *Disruption) bool {
 		return s.Works() && !s.Created.Before(last) && d.Now.After(d.SettledAt(s))
 	})
 	// The load of an outage says little, unless working servers have borne it for long.
-	missed := d.Working < d.Target.Held && (d.Working < max(1, d.Target.Wanted) || d.Now.Sub(d.Memory.Outage) < d.ScaleIn.Hold)
+	missed := d.Established < d.Target.Held && (d.Established < max(1, d.Target.Wanted) || d.Now.Sub(d.Memory.Outage) < d.ScaleIn.Hold)
 	// Nothing moves servers back to a location that has lost them all.
 	missed = missed || d.Server.Spread && d.Working > 0 && d.Remove.Memory.Waited < longestReboot &&
 		!slices.ContainsFunc(d.Servers, func(s *state.Server) bool { return s.Works() && s.Location == d.Remove.Location })
@@ -187,13 +187,24 @@ func couldBeBoughtBack(gate *Gate, d *Disruption) *Refusal {
 	case refusal != nil:
 		refusal.Reported, refusal.Test = true, false
 	case gate.supply.Full(d.Group) && !gate.supply.RepairsMakeRoom(d.Group):
-		return &Refusal{Reported: true, Why: "a cap would leave no room for a new server even without it"}
+		return &Refusal{Reported: true, Why: "a cap would leave the group no room for a new server even without it"}
 	case awaitsReplacement(gate, d):
-		return &Refusal{Why: "no new server works in its place yet"}
+		return &Refusal{Why: "no new server has been proven in its place yet"}
 	case d.isMissed():
 		return &Refusal{Limit: status.LimitUnhealthy, Reported: true, Why: "a service that it could run is short of healthy allocations"}
+	case d.isReplacedBySmaller():
+		return &Refusal{Why: "a server that was bought since is too small for a job that it can run"}
 	}
 	return refusal
+}
+
+// isReplacedBySmaller goes by what has run lately, since a job may be at zero just when the server breaks.
+func (d *Disruption) isReplacedBySmaller() bool {
+	old := d.Remove
+	return old.Node != nil && slices.ContainsFunc(d.Servers, func(s *state.Server) bool {
+		return s.Works() && s.Node != nil && !s.Created.Before(old.Memory.Since.Add(-d.JoinTimeout)) &&
+			d.Memory.NeedsBetween(s.Node.Allocatable.MemoryMB, old.Node.Allocatable.MemoryMB)
+	})
 }
 
 // isMissed reports whether the server could run a service that is short of healthy allocations.
@@ -217,8 +228,8 @@ func (d *Disruption) isLater(s *state.Server) bool {
 
 // awaitsReplacement reports whether a short group has room for a server that has yet to show whether new ones can be had.
 func awaitsReplacement(gate *Gate, d *Disruption) bool {
-	awaited := func(s *state.Server) bool { return s.Standing == state.Awaited }
-	return d.Working < d.Target.Wanted && !placeIsNeeded(gate, d) && (d.Size < d.Target.Wanted || slices.ContainsFunc(d.Servers, awaited))
+	awaited := func(s *state.Server) bool { return s.Standing == state.Awaited || s.Standing == state.Promising }
+	return d.Established < d.Target.Wanted && !placeIsNeeded(gate, d) && (d.Size < d.Target.Wanted || slices.ContainsFunc(d.Servers, awaited))
 }
 
 // placeIsNeeded reports whether a short group can buy only after a delete. None helps against an unknown price.

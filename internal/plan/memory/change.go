@@ -190,6 +190,16 @@ func (g *Group) CreateFailed(choice fleet.Choice, err error, now time.Time) {
 	}
 }
 
+// NeedsBetween reports whether an allocation has lately run that needs more memory than the one amount, and fits in the other.
+func (g *Group) NeedsBetween(smallMB, largeMB int) bool {
+	for needed := range g.Sizes {
+		if smallMB < needed && needed <= largeMB {
+			return true
+		}
+	}
+	return false
+}
+
 // Forgive lets a stopped roll go on, which shows nothing of the next server.
 func (g *Group) Forgive(now time.Time) {
 	if g.RollStopped != "" || g.JoinsFailing() {

@@ -38,8 +38,9 @@ type Server struct {
 	Working time.Time     `json:"working,omitzero"`
 	Worked  time.Duration `json:"worked,omitempty"`
 	Broke   time.Time     `json:"broke,omitzero"`
-	// FellShort says that it had a shortfall when it was last compared with the others.
-	FellShort bool `json:"fell_short,omitempty"`
+	// FellShort says that it had a shortfall when it was last compared with the others, and LastShort when it last had.
+	FellShort bool      `json:"fell_short,omitempty"`
+	LastShort time.Time `json:"last_short,omitzero"`
 	// Drivers are those that its node had at DriversSeen. One that goes down stays among them for join_timeout.
 	Drivers     []string  `json:"-"`
 	DriversSeen time.Time `json:"-"`

@@ -20,7 +20,7 @@ func findFlaws(g *state.Group) {
 			failing := s.Faulty() && slices.ContainsFunc(g.LoadBalancers, func(b state.Balancer) bool { return failsIn(b, s) })
 			since(&s.Memory.Flawed, failing && !mending || s.Shortfall != "" || s.Blamed, g.Now)
 		}
-		if g.InFirstDay(s) {
+		if g.InFirstDay(s) || s.Shortfall != "" {
 			s.Flaw = flawOf(g, s)
 		}
 	}

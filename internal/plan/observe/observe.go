@@ -87,6 +87,7 @@ func observeGroup(g *state.Group, last memory.Read, stopped stoppedAllocs) {
 		g.Working += state.Rank(s.Works())
 		g.Proven += state.Rank(s.Proven)
 		judgeTrial(g, s)
+		g.Established += state.Rank(s.Works() && s.Standing == state.Established)
 	}
 	g.Arriving = g.Size - g.Serving
 }

@@ -33,9 +33,9 @@ func watchNeeds(g *state.Group, s *state.Server) {
 // setUps counts what the nodes of the sound servers offer.
 type setUps struct {
 	*state.Group
-	sound, matching int
-	drivers         map[string]int
-	systemJobs      map[fleet.TaskGroupKey]int
+	sound, matching, unseen int
+	drivers                 map[string]int
+	systemJobs              map[fleet.TaskGroupKey]int
 	// memoryMB is the most that a node of each type has.
 	memoryMB map[string]int
 }
@@ -45,22 +45,28 @@ func findShortfalls(g *state.Group) {
 	usual := setUps{Group: g, drivers: map[string]int{}, systemJobs: map[fleet.TaskGroupKey]int{}, memoryMB: map[string]int{}}
 	var young []*state.Server
 	for _, s := range g.Servers {
+		// Neither age nor an edit fixes a shortfall, nor does it end for good when the others are down for a moment.
+		suspect := s.Memory.FellShort || g.Now.Sub(s.Memory.LastShort) < unstableFor
+		// After a power cut, the broken ones may be all that there is to compare with.
+		witness := s.Phase == fleet.Broken && s.Memory.WasProven && !suspect && g.Now.Sub(s.Memory.Since) < unstableFor
 		switch {
-		case s.Phase != fleet.Serving || s.Node == nil || s.Protected != "" && !s.Memory.FellShort:
-		// Neither age nor an edit fixes a shortfall, and such servers must not outvote the sound ones.
-		case !s.Memory.FellShort && (!g.InFirstDay(s) || g.Moved(s) || s.Adopted()):
+		case s.Phase != fleet.Serving && !witness || s.Node == nil || s.Protected != "" && !suspect:
+		case !suspect && (!g.InFirstDay(s) || g.Moved(s) || s.Adopted()):
 			usual.add(s)
-		case g.Now.After(g.SettledAt(s)):
+		case witness || g.Now.After(g.SettledAt(s)):
 			young = append(young, s)
 		}
 	}
 	slices.SortStableFunc(young, func(a, b *state.Server) int { return a.Created.Compare(b.Created) })
 	for _, s := range young {
 		m := s.Memory
-		s.Shortfall = usual.shortfallOf(s)
+		if s.Phase == fleet.Serving {
+			s.Shortfall = usual.shortfallOf(s)
+		}
 		m.Lapses += state.Rank(m.IsNew() && s.Shortfall != "" && !m.FellShort)
-		m.FellShort = s.Shortfall != ""
-		if !m.FellShort {
+		if m.FellShort = s.Shortfall != ""; m.FellShort {
+			m.LastShort = g.Now
+		} else {
 			usual.add(s)
 		}
 	}
@@ -72,8 +78,14 @@ func (u *setUps) add(s *state.Server) {
 	for _, driver := range s.Node.Drivers {
 		u.drivers[driver]++
 	}
+	// What ran on a broken one is known only to a process that saw it break.
+	seen := u.Now
+	if s.Phase == fleet.Broken {
+		seen = s.Memory.Since.Add(-u.JoinTimeout)
+		u.unseen += state.Rank(len(s.Memory.System) == 0)
+	}
 	for _, job := range s.Memory.System {
-		u.systemJobs[job.Key] += state.Rank(job.Steady.Equal(u.Now))
+		u.systemJobs[job.Key] += state.Rank(!job.Steady.Before(seen))
 	}
 }
 
@@ -89,16 +101,12 @@ func (u *setUps) shortfallOf(s *state.Server) string {
 	if u.Mismatches(s) && u.isHalf(u.matching) {
 		return "does not match the group's nomad keys, which the others do"
 	}
-	if has, most := s.Node.Allocatable.MemoryMB, u.memoryMB[s.Type]; has < most {
-		for needed := range u.Memory.Sizes {
-			if has < needed && needed <= most {
-				return "has too little memory for a job that another of its type can run"
-			}
-		}
+	if has, most := s.Node.Allocatable.MemoryMB, u.memoryMB[s.Type]; has < most && u.Memory.NeedsBetween(has, most) {
+		return "has too little memory for a job that another of its type can run"
 	}
 	// Only one that Nomad has placed here counts, and not for a restart or a slow start.
 	for _, job := range s.Memory.System {
-		if u.isHalf(u.systemJobs[job.Key]) && job.Stalled.After(job.Steady) && u.Now.Sub(state.Later(job.Steady, s.Memory.Since)) >= u.Trial {
+		if 2*u.systemJobs[job.Key] >= max(u.sound-u.unseen, 1) && job.Stalled.After(job.Steady) && u.Now.Sub(state.Later(job.Steady, s.Memory.Since)) >= u.Trial {
 			return "does not keep a system job running that the others do"
 		}
 	}

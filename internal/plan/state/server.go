@@ -69,7 +69,7 @@ type Server struct {
 
 	Health   Health
 	Standing Standing
-	// Flaw is what is wrong with a server in its first day, as a phrase that follows its name.
+	// Flaw is what is wrong with a server in its first day, or still is, as a phrase that follows its name.
 	Flaw string
 	// Shortfall is the Flaw of one whose node offers less than those of older servers.
 	Shortfall string

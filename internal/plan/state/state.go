@@ -66,9 +66,9 @@ type Group struct {
 	// Servers are all that are billed or pending. Surging counts those that a roll may have beyond Max.
 	Servers                                     []*Server
 	Size, Serving, Arriving, Departing, Surging int
-	// Outdated counts those that are due to be replaced, Working those that work, and Proven those that are proven.
-	Outdated, Working, Proven int
-	LoadBalancers             []Balancer
+	// Outdated counts those that are due to be replaced, and Working those that work. Of these, some are Proven, and some Established.
+	Outdated, Working, Proven, Established int
+	LoadBalancers                          []Balancer
 
 	// Outage says how many servers are lost, while that is too many. ChecksFailing names a balancer whose members all fail.
 	Outage, ChecksFailing string

@@ -1,0 +1,120 @@
+package sim
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"autoscaled/internal/fleet"
+)
+
+// A broken server may come back, so it goes only for one that can stand in for it.
+
+func (s *scenario) rebootSlowly(servers []*Machine) {
+	for _, m := range servers {
+		s.offFor(15*time.Minute, m)
+		s.run(40 * time.Minute)
+	}
+}
+
+func TestRepairsGiveNoPlacesToAnotherGroup(t *testing.T) {
+	againstPauseIn(t, 6, []string{"max_servers = 7", web(usual()...), group("ci"), managed}, func(s *scenario, pause func()) int {
+		s.reads("ci", 1)
+		good := s.settled(6)
+		pause()
+		s.reads("ci", 8)
+		s.run(5 * time.Minute)
+		s.rebootSlowly(good)
+		return s.members()
+	})
+}
+
+func TestARepairCountsThePlacesKeptForAnotherGroupsMin(t *testing.T) {
+	parts := func(min string) []string {
+		return []string{"max_servers = 7", web(usual()...), group("big", "server.types = ['cpx32']", min), managed}
+	}
+	againstPauseIn(t, 6, parts("min = 1"), func(s *scenario, pause func()) int {
+		s.reads("big", 1)
+		good := s.settled(6)
+		pause()
+		s.cloud.SoldOut[fleet.Choice{Type: "cpx32", Location: "fsn1"}] = true
+		s.reload(parts("min = 4")...)
+		s.run(5 * time.Minute)
+		s.rebootSlowly(good)
+		return s.members()
+	})
+}
+
+func TestAPowerCutKeepsItsServersWhileNewOnesAreOnTrial(t *testing.T) {
+	againstPause(t, 6, usual("trial = '30m'"), func(s *scenario, pause func()) int {
+		good := s.settled(6)
+		pause()
+		s.newOnesTurnSick(20 * time.Minute)
+		s.offFor(40*time.Minute, good[:4]...)
+		s.run(2 * time.Hour)
+		return s.members()
+	})
+}
+
+func TestAPowerCutKeepsBatchWorkersWhileNewOnesLackDocker(t *testing.T) {
+	againstPause(t, 4, usual(), func(s *scenario, pause func()) int {
+		good := s.settled(4)
+		s.Nomad.Submit(Job{Name: "etl", Type: fleet.Batch, Count: 4, CPU: 100, MemoryMB: 6000, Driver: "docker", Runtime: 5 * time.Minute})
+		s.run(10 * time.Minute)
+		pause()
+		s.cloud.OnCreate = func(m *Machine) { m.NoDocker = true }
+		s.offFor(40*time.Minute, good...)
+		s.run(2 * time.Hour)
+		s.Nomad.Scale("etl", 8)
+		s.run(time.Minute)
+		placed, _ := s.Nomad.Allocations("etl")
+		return placed
+	})
+}
+
+func TestAPowerCutKeepsItsServersWhileASystemJobStallsOnNewOnes(t *testing.T) {
+	againstPause(t, 6, usual(), func(s *scenario, pause func()) int {
+		good := s.settled(6)
+		s.Nomad.Submit(Job{Name: "ingress", Type: fleet.System, CPU: 100})
+		s.run(10 * time.Minute)
+		edge := s.now
+		s.spoilTask("ingress", false, func(m *Machine) bool { return !m.Created.Before(edge) })
+		pause()
+		s.offFor(40*time.Minute, good[:4]...)
+		s.run(2 * time.Hour)
+		return s.Nomad.job("ingress").count(func(a *alloc) bool { return a.started && a.serves() })
+	})
+}
+
+func TestAPowerCutKeepsLargeServersWhileOnlySmallOnesAreInStock(t *testing.T) {
+	s := given(t, web(usual("server.types = ['cx43', 'cx23']")...), managed)
+	s.price("cx23", 0.005, 2)
+	s.price("cx43", 0.016, 8)
+	good := s.settled(4)
+	s.Nomad.Submit(Job{Name: "etl", Type: fleet.Batch, Count: 4, CPU: 100, MemoryMB: 12000, Runtime: 5 * time.Minute})
+	s.run(10 * time.Minute)
+	s.cloud.SoldOut[fleet.Choice{Type: "cx43", Location: "fsn1"}] = true
+	s.offFor(9*time.Hour, good...)
+	s.throughout(5*time.Hour, "all four are kept", func() bool { return kept(good) == 4 })
+	s.run(2 * time.Hour)
+	s.wantAtMost("servers that are kept after seven hours", kept(good), 0)
+}
+
+func TestAPowerCutKeepsTheServersOfASleepingServiceWhileNewOnesLackDocker(t *testing.T) {
+	for _, off := range []int{3, 4} {
+		t.Run(fmt.Sprint(off, " off"), func(t *testing.T) {
+			againstPause(t, 4, usual(), func(s *scenario, pause func()) int {
+				good := s.settled(4)
+				s.shop(4, 6000)
+				s.Nomad.Scale("shop", 0)
+				pause()
+				s.cloud.OnCreate = func(m *Machine) { m.NoDocker = true }
+				s.offFor(40*time.Minute, good[:off]...)
+				s.run(2 * time.Hour)
+				s.needs(4)
+				s.run(time.Hour)
+				return s.servingShop()
+			})
+		})
+	}
+}
