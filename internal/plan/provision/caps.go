@@ -141,10 +141,12 @@ func (p *Provisioner) RepairsMakeRoom(g *state.Group) bool {
 	left, by := *p.capsOf(g), p.buyers[g]
 	servers, hourly := left.reserved(by)
 	left.servers, left.hourly = left.servers+servers, left.hourly+hourly
+	// Those below their min have their places reserved.
+	inLine := slices.DeleteFunc(slices.Clone(left.buyers), func(b *buyer) bool { return b != by && (b.left == 0 || !b.full || b.Dry || b.planned() < b.Min) })
+	if slices.MinFunc(inLine, turn) != by {
+		return false
+	}
 	for _, b := range left.buyers {
-		if b.left > 0 && b.full && !b.Dry && b.planned() >= b.Min && turn(b, by) < 0 {
-			return false // it is first in line for the place
-		}
 		for _, s := range b.Servers {
 			if s.Phase == fleet.Broken {
 				price, _ := b.Price(s.Choice())
