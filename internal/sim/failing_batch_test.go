@@ -34,7 +34,7 @@ func TestARollStopsOnceBatchJobsFailOnItsReplacements(t *testing.T) {
 		s.wantProblem(status.ProblemRollStopped, "fails every allocation of the batch job etl")
 		upset(s.stage)
 		s.run(3 * time.Hour)
-		s.wantAtMost("old servers that are gone", len(old)-kept(old), 2)
+		s.wantAtMost("old servers that are gone", len(old)-kept(old), 0)
 	})
 }
 
@@ -88,6 +88,35 @@ func TestRetryRestartsARollOnceTheBatchJobIsMended(t *testing.T) {
 	}
 	s.run(time.Minute)
 	s.command(status.Command{Kind: status.Retry, Target: "web"})
-	s.run(90 * time.Minute)
+	s.run(2 * time.Hour)
 	s.wantAtMost("old servers that are left", kept(old), 0)
+}
+
+func TestAPowerCutKeepsBatchWorkersWhileBatchJobsFailOnNewOnes(t *testing.T) {
+	for off := 1; off <= 4; off++ {
+		t.Run(fmt.Sprint(off, " off"), func(t *testing.T) {
+			againstPause(t, 4, usual(), func(s *scenario, pause func()) int {
+				good := s.aged(4)
+				s.dispatch(3*time.Minute, s.now.Add(24*time.Hour), never)
+				s.run(30 * time.Minute)
+				pause()
+				s.cloud.OnCreate = func(m *Machine) { m.BatchFails = true }
+				s.offFor(50*time.Minute, good[:off]...)
+				s.run(55 * time.Minute)
+				return kept(good)
+			})
+		})
+	}
+}
+
+func TestARollWaitsForABatchJobThatOftenFailsToCompleteOnItsReplacement(t *testing.T) {
+	s := given(t, web(onChange))
+	old := s.proven(8)
+	s.dispatch(90*time.Second, s.now.Add(24*time.Hour), func(run int) bool { return run%5 == 0 })
+	s.run(time.Hour)
+	s.cloud.OnCreate = func(m *Machine) { m.BatchFails = true }
+	s.reload(web(onChange, newImage))
+	s.run(3 * time.Hour)
+	s.wantAtMost("old servers that are gone", len(old)-kept(old), 1)
+	s.wantProblem(status.ProblemRemovalBlocked, "the batch job etl has failed on", "autoscaled retry web")
 }

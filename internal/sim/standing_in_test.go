@@ -118,3 +118,95 @@ func TestAPowerCutKeepsTheServersOfASleepingServiceWhileNewOnesLackDocker(t *tes
 		})
 	}
 }
+
+// aged has so many servers work that are past their first day.
+func (s *scenario) aged(n int) []*Machine {
+	s.config.Interval = 20 * time.Second
+	for i := range n {
+		s.AddServer("web", "", 50*time.Hour+time.Duration(n-i)*time.Minute)
+	}
+	s.load(float64(n))
+	s.run(20 * time.Minute)
+	return s.cloud.Machines("web")
+}
+
+func TestARepairGivesNoPlaceToAGroupThatTies(t *testing.T) {
+	againstPauseIn(t, 4, []string{"max_servers = 7", web(usual()...), group("ci"), managed}, func(s *scenario, pause func()) int {
+		s.reads("ci", 3)
+		good := s.settled(4)
+		pause()
+		s.reads("ci", 8)
+		s.run(5 * time.Minute)
+		s.rebootSlowly(good)
+		return s.members()
+	})
+}
+
+func TestAPowerCutUnderACapGivesNoPlacesAway(t *testing.T) {
+	againstPauseIn(t, 6, []string{"max_servers = 8", web(usual()...), group("ci"), managed}, func(s *scenario, pause func()) int {
+		s.reads("ci", 2)
+		good := s.settled(6)
+		pause()
+		s.reads("ci", 8)
+		s.run(5 * time.Minute)
+		s.offFor(50*time.Minute, good...)
+		s.run(2 * time.Hour)
+		return s.members()
+	})
+}
+
+func TestAPowerCutOfAllKeepsItsServersWhileASystemJobStallsOnNewOnes(t *testing.T) {
+	againstPauseWithUpsets(t, 6, usual("max = 12"), func(s *scenario, pause, upset func()) int {
+		good := s.aged(6)
+		s.Nomad.Submit(Job{Name: "ingress", Type: fleet.System, CPU: 100})
+		s.run(10 * time.Minute)
+		edge := s.now
+		s.spoilTask("ingress", false, func(m *Machine) bool { return !m.Created.Before(edge) })
+		s.offFor(50*time.Minute, good...)
+		s.run(3 * time.Minute)
+		upset()
+		s.run(time.Second)
+		pause()
+		s.run(2 * time.Hour)
+		return s.Nomad.Serving("ingress")
+	})
+}
+
+func TestAPowerCutKeepsItsServersAfterNomadCollectsTheirNodes(t *testing.T) {
+	againstPause(t, 4, usual(), func(s *scenario, pause func()) int {
+		good := s.aged(4)
+		s.shop(4, 6000)
+		pause()
+		s.cloud.OnCreate = func(m *Machine) { m.NoDocker = true }
+		s.offFor(60*time.Minute, good...)
+		s.run(5 * time.Minute)
+		for _, m := range good {
+			m.Node.purge() // nomad system gc
+		}
+		s.run(2 * time.Hour)
+		return s.servingShop()
+	})
+}
+
+func TestAtMaxOnlyOneLargeServerIsExchangedForOneThatIsTooSmall(t *testing.T) {
+	for name, fault := range map[string]func(*scenario, []*Machine){
+		"slow reboots": (*scenario).rebootSlowly,
+		"a power cut":  func(s *scenario, good []*Machine) { s.offFor(50*time.Minute, good...) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			againstPause(t, 3, usual("max = 4", "server.types = ['cx43', 'cx23']"), func(s *scenario, pause func()) int {
+				s.price("cx23", 0.005, 2)
+				s.price("cx43", 0.016, 8)
+				good := s.settled(4)
+				s.shop(4, 12000)
+				s.Nomad.Submit(Job{Name: "api", Count: 4, CPU: 100, MemoryMB: 100, DistinctHosts: true})
+				s.run(5 * time.Minute)
+				pause()
+				s.cloud.SoldOut[fleet.Choice{Type: "cx43", Location: "fsn1"}] = true
+				fault(s, good)
+				s.run(2 * time.Hour)
+				return s.servingShop()
+			})
+		})
+	}
+}

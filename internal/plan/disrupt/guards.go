@@ -134,7 +134,7 @@ func (gate *Gate) placeComesFree(g *state.Group) bool {
 	return gate.tally(g).repairing || slices.ContainsFunc(g.Servers, func(s *state.Server) bool { return s.Phase == fleet.Deleting })
 }
 
-// offMayGo lets servers that are off go one at a time: if none is missed, or to make room once all that were bought work.
+// offMayGo lets servers that are off go one at a time: once none is missed, or to make room once all that were bought work.
 func offMayGo(gate *Gate, d *Disruption) bool {
 	if gate.placeComesFree(d.Group) {
 		return false
@@ -143,11 +143,8 @@ func offMayGo(gate *Gate, d *Disruption) bool {
 	replaced := last.IsZero() || slices.ContainsFunc(d.Servers, func(s *state.Server) bool {
 		return s.Works() && !s.Created.Before(last) && d.Now.After(d.SettledAt(s))
 	})
-	// The load of an outage says little, unless working servers have borne it for long.
-	missed := d.Established < d.Target.Held && (d.Established < max(1, d.Target.Wanted) || d.Now.Sub(d.Memory.Outage) < d.ScaleIn.Hold)
-	// Nothing moves servers back to a location that has lost them all.
-	missed = missed || d.Server.Spread && d.Working > 0 && d.Remove.Memory.Waited < longestReboot &&
-		!slices.ContainsFunc(d.Servers, func(s *state.Server) bool { return s.Works() && s.Location == d.Remove.Location })
+	// The power may yet return, and new servers may fail in ways that nothing shows.
+	missed := d.Target.Held > 0 && (d.Remove.Memory.Waited < longestReboot || d.Established < max(1, d.Target.Wanted))
 	return !missed || replaced && gate.supply.Full(d.Group) && !slices.ContainsFunc(d.Servers, func(s *state.Server) bool {
 		return !s.Works() && (s.Phase.InSize() || s.NeverJoined())
 	})
@@ -183,6 +180,8 @@ func couldBeBoughtBack(gate *Gate, d *Disruption) *Refusal {
 	}
 	refusal := cmp.Or(newServersFail(d), newServersInDoubt(gate, d))
 	switch {
+	case d.Cause == Drift && refusal == nil:
+		return batchHasCompleted(d)
 	case d.Cause != Repair:
 	case refusal != nil:
 		refusal.Reported, refusal.Test = true, false
@@ -190,35 +189,54 @@ func couldBeBoughtBack(gate *Gate, d *Disruption) *Refusal {
 		return &Refusal{Reported: true, Why: "a cap would leave the group no room for a new server even without it"}
 	case awaitsReplacement(gate, d):
 		return &Refusal{Why: "no new server has been proven in its place yet"}
-	case d.isMissed():
+	case len(d.missedBy()) > 0:
 		return &Refusal{Limit: status.LimitUnhealthy, Reported: true, Why: "a service that it could run is short of healthy allocations"}
-	case d.isReplacedBySmaller():
+	case slices.ContainsFunc(d.Servers, d.isSmallerSuccessor):
 		return &Refusal{Why: "a server that was bought since is too small for a job that it can run"}
 	}
 	return refusal
 }
 
-// isReplacedBySmaller goes by what has run lately, since a job may be at zero just when the server breaks.
-func (d *Disruption) isReplacedBySmaller() bool {
-	old := d.Remove
-	return old.Node != nil && slices.ContainsFunc(d.Servers, func(s *state.Server) bool {
-		return s.Works() && s.Node != nil && !s.Created.Before(old.Memory.Since.Add(-d.JoinTimeout)) &&
-			d.Memory.NeedsBetween(s.Node.Allocatable.MemoryMB, old.Node.Allocatable.MemoryMB)
-	})
+// batchHasCompleted holds a roll while a batch job has only failed on a new server, too seldom to blame that.
+func batchHasCompleted(d *Disruption) *Refusal {
+	for _, s := range d.Servers {
+		blamed := s == d.Remove.Replacement && s.Shortfall != "" // the set-up guard stops the roll
+		if s.FailedBatch != "" && s.Outdated == "" && !blamed && !d.begun() && d.Remove.Works() && d.Remove.FailedBatch == "" {
+			refusal := unhealthy("the batch job %s has failed on %s, and has yet to complete there", s.FailedBatch, s.Name)
+			refusal.Reported, refusal.Retry = true, true
+			return refusal.expected(d.Now.Sub(s.Created) < 2*fleet.FailedWithin)
+		}
+	}
+	return nil
 }
 
-// isMissed reports whether the server could run a service that is short of healthy allocations.
-func (d *Disruption) isMissed() bool {
-	return d.Remove.Node != nil && slices.ContainsFunc(d.State.Nomad.Cluster.TaskGroups, func(job *fleet.TaskGroup) bool {
+// isSmallerSuccessor goes by what has run lately, since a job may be at zero just when the server breaks.
+func (d *Disruption) isSmallerSuccessor(s *state.Server) bool {
+	return s.Works() && !s.Created.Before(d.Remove.Memory.Since.Add(-d.JoinTimeout)) && d.isTooSmall(s)
+}
+
+func (d *Disruption) isTooSmall(s *state.Server) bool {
+	return d.Remove.Node != nil && s.Node != nil && d.Memory.NeedsBetween(s.Node.Allocatable.MemoryMB, d.Remove.Node.Allocatable.MemoryMB)
+}
+
+// missedBy returns the services that the server could run, and that are short of healthy allocations.
+func (d *Disruption) missedBy() (short []fleet.Pending) {
+	if d.Remove.Node == nil {
+		return nil
+	}
+	for _, job := range d.State.Nomad.Cluster.TaskGroups {
 		tally, one := d.State.Jobs[job.Key], fleet.Pending{TaskGroup: job, Count: 1}
 		if !job.Type.Moves() || tally.Healthy >= job.Count || !fit.Suits(d.Remove.Node, one) {
-			return false
+			continue
 		}
 		// One that is healthy nowhere, though a server as old as this one could run it, is itself at fault.
-		return tally.Healthy > 0 || tally.Pending > 0 || !slices.ContainsFunc(d.Servers, func(s *state.Server) bool {
+		if tally.Healthy > 0 || tally.Pending > 0 || !slices.ContainsFunc(d.Servers, func(s *state.Server) bool {
 			return s.Works() && s.Node != nil && !d.isLater(s) && fit.Suits(s.Node, one)
-		})
-	})
+		}) {
+			short = append(short, one)
+		}
+	}
+	return short
 }
 
 // isLater reports whether a server was bought so long after this one that it may differ.
@@ -254,8 +272,12 @@ func worthKeeping(gate *Gate, d *Disruption) bool {
 
 // beingTried reports whether a server has yet to show that new ones are of use.
 func (d *Disruption) beingTried(s *state.Server) bool {
-	return s.Protected == "" && s.Phase != fleet.Cordoned &&
-		(s.Standing != state.Established || s.Works() && d.isLater(s) && d.InFirstDay(s) && !s.Node.ServesWell() && d.isMissed())
+	if s.Protected != "" || s.Phase == fleet.Cordoned {
+		return false
+	}
+	noUseTo := func(one fleet.Pending) bool { return !s.Node.ServesWell() || !fit.Suits(s.Node, one) }
+	return s.Standing != state.Established ||
+		s.Works() && s.Created.After(d.Remove.Created) && d.InFirstDay(s) && (d.isTooSmall(s) || d.isLater(s) && slices.ContainsFunc(d.missedBy(), noUseTo))
 }
 
 const noneInItsPlace = ", so no new server could take its place"

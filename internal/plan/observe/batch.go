@@ -21,7 +21,7 @@ const (
 // watchBatch notes the batch jobs that complete on the server, since Nomad's list of those is too long to read.
 func watchBatch(g *state.Group, s *state.Server, stopped []*fleet.Alloc) {
 	m := s.Memory
-	for len(m.Completed) > 0 && g.Now.Sub(m.Completed[0].At) > fleet.FailedWithin {
+	for len(m.Completed) > 0 && g.Now.Sub(m.Completed[0].At) >= unstableFor {
 		m.Completed = m.Completed[1:]
 	}
 	for _, alloc := range stopped {
@@ -64,7 +64,7 @@ func blameForBatch(g *state.Group) {
 	completed := map[fleet.TaskGroupKey]bool{}
 	for _, s := range nodes {
 		for _, run := range s.Memory.Completed {
-			completed[run.Key] = true
+			completed[run.Key] = completed[run.Key] || g.Now.Sub(run.At) < fleet.FailedWithin
 		}
 		// Failures come sooner than successes, so those that are still under way count too.
 		for alloc := range s.Node.Allocations() {
@@ -74,8 +74,12 @@ func blameForBatch(g *state.Group) {
 		}
 	}
 	for _, key := range slices.SortedFunc(maps.Keys(failedOn), fleet.TaskGroupKey.Compare) {
-		if completed[key] && len(failedOn[key]) >= failuresToBlame*max(1, inFavour[key]) {
-			for _, s := range failedOn[key] {
+		if !completed[key] {
+			continue
+		}
+		for _, s := range failedOn[key] {
+			s.FailedBatch = key.String()
+			if len(failedOn[key]) >= failuresToBlame*max(1, inFavour[key]) {
 				s.Memory.CannotRun = memory.Run{Key: key, At: g.Now}
 			}
 		}

@@ -106,7 +106,7 @@ func (u *setUps) shortfallOf(s *state.Server) string {
 	}
 	// Only one that Nomad has placed here counts, and not for a restart or a slow start.
 	for _, job := range s.Memory.System {
-		if 2*u.systemJobs[job.Key] >= max(u.sound-u.unseen, 1) && job.Stalled.After(job.Steady) && u.Now.Sub(state.Later(job.Steady, s.Memory.Since)) >= u.Trial {
+		if u.sound > 0 && 2*u.systemJobs[job.Key] >= u.sound-u.unseen && job.Stalled.After(job.Steady) && u.Now.Sub(state.Later(job.Steady, s.Memory.Since)) >= u.Trial {
 			return "does not keep a system job running that the others do"
 		}
 	}

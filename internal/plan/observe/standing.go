@@ -23,7 +23,7 @@ func standingOf(g *state.Group, s *state.Server) state.Standing {
 		return state.Awaited // its join_timeout may have begun again under a new leader
 	case s.Works() && flawed:
 		return state.Failed
-	case s.Works() && (s.OnTrial || m.IsNew() && (!m.Passed || m.Worked < g.Memory.Outlast() || !g.Now.After(g.SettledAt(s)))):
+	case s.Works() && (s.OnTrial || s.FailedBatch != "" || m.IsNew() && (!m.Passed || m.Worked < g.Memory.Outlast() || !g.Now.After(g.SettledAt(s)))):
 		return state.Promising
 	case s.Works() || !flawed && (m.Passed || m.WasProven && !m.IsNew()):
 		return state.Established

@@ -73,6 +73,8 @@ type Server struct {
 	Flaw string
 	// Shortfall is the Flaw of one whose node offers less than those of older servers.
 	Shortfall string
+	// FailedBatch names a job that has lately failed on it, and has completed only on others.
+	FailedBatch string
 	// OnTrial says that it is new and has yet to be Proven, and Dependable that a removal may count on its room.
 	Proven, OnTrial, Dependable bool
 	// FailsIn names a balancer in which it is not healthy. Bystander says that it merely does not run what that checks.
