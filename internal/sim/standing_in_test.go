@@ -210,3 +210,43 @@ func TestAtMaxOnlyOneLargeServerIsExchangedForOneThatIsTooSmall(t *testing.T) {
 		})
 	}
 }
+
+func TestARepairCountsOnNoPlaceThatAnotherGroupsOutageKeeps(t *testing.T) {
+	againstPauseIn(t, 6, []string{"max_servers = 10", web(usual()...), group("api", "min = 4"), managed}, func(s *scenario, pause func()) int {
+		s.reads("api", 4)
+		good := s.settled(6)
+		pause()
+		silence(s.cloud.Machines("api")[:3]...)
+		s.run(5 * time.Minute)
+		s.rebootSlowly(good)
+		return s.members()
+	})
+}
+
+func TestARepairCountsOnNoPlaceOfServersThatAreNeverRepaired(t *testing.T) {
+	parts := func(most string) []string {
+		return []string{most, web(usual()...), group("ci", "repair_after = '0s'"), managed}
+	}
+	againstPauseIn(t, 6, parts("max_servers = 10"), func(s *scenario, pause func()) int {
+		s.reads("ci", 4)
+		good := s.settled(6)
+		pause()
+		s.offFor(24*time.Hour, s.cloud.Machines("ci")[:3]...)
+		s.reads("ci", 1)
+		s.reload(parts("max_servers = 7")...)
+		s.run(5 * time.Minute)
+		s.rebootSlowly(good)
+		return s.members()
+	})
+}
+
+func TestARepairUnderACostCapCountsOnNoTypeThatIsSoldOut(t *testing.T) {
+	againstPauseIn(t, 4, []string{"max_hourly_cost = 0.065", web(usual(twoTypes)...), managed}, func(s *scenario, pause func()) int {
+		s.price("cpx32", 0.024, 4)
+		good := s.settled(6)
+		pause()
+		s.cloud.SoldOut[firstChoice] = true
+		s.rebootSlowly(good)
+		return s.members()
+	})
+}

@@ -185,7 +185,7 @@ func couldBeBoughtBack(gate *Gate, d *Disruption) *Refusal {
 	case d.Cause != Repair:
 	case refusal != nil:
 		refusal.Reported, refusal.Test = true, false
-	case gate.supply.Full(d.Group) && !gate.supply.RepairsMakeRoom(d.Group):
+	case gate.supply.Full(d.Group) && !gate.supply.RepairMakesRoom(d.Group, d.Remove):
 		return &Refusal{Reported: true, Why: "a cap would leave the group no room for a new server even without it"}
 	case awaitsReplacement(gate, d):
 		return &Refusal{Why: "no new server has been proven in its place yet"}
@@ -252,7 +252,7 @@ func awaitsReplacement(gate *Gate, d *Disruption) bool {
 
 // placeIsNeeded reports whether a short group can buy only after a delete. None helps against an unknown price.
 func placeIsNeeded(gate *Gate, d *Disruption) bool {
-	return gate.supply.Full(d.Group) && gate.supply.RepairsMakeRoom(d.Group) && (d.Size < d.Min || !gate.supply.CappedAtMin(d.Group, d.Remove))
+	return gate.supply.Full(d.Group) && gate.supply.RepairMakesRoom(d.Group, d.Remove) && (d.Size < d.Min || !gate.supply.CappedAtMin(d.Group, d.Remove))
 }
 
 // worthKeeping reports whether a server is better than none. A broken one may yet come back, unless it is in the way.

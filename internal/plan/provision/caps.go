@@ -136,28 +136,18 @@ func (c *caps) room(b *buyer, choice fleet.Choice) int {
 	return room
 }
 
-// RepairsMakeRoom implements disrupt.Supply. It may not after a cap was lowered, a price has risen, or another group has come to want more.
-func (p *Provisioner) RepairsMakeRoom(g *state.Group) bool {
+// RepairMakesRoom implements disrupt.Supply. It may not after a cap was lowered, a price has risen, or another group has come to want more.
+func (p *Provisioner) RepairMakesRoom(g *state.Group, broken *state.Server) bool {
 	left, by := *p.capsOf(g), p.buyers[g]
-	servers, hourly := left.reserved(by)
-	left.servers, left.hourly = left.servers+servers, left.hourly+hourly
 	// Those below their min have their places reserved.
 	inLine := slices.DeleteFunc(slices.Clone(left.buyers), func(b *buyer) bool { return b != by && (b.left == 0 || !b.full || b.Dry || b.planned() < b.Min) })
-	if slices.MinFunc(inLine, turn) != by {
-		return false
-	}
-	for _, b := range left.buyers {
-		for _, s := range b.Servers {
-			if s.Phase == fleet.Broken {
-				price, _ := b.Price(s.Choice())
-				left.servers, left.hourly = left.servers-1, left.hourly-price.Hourly
-			}
-		}
-	}
-	return slices.ContainsFunc(g.OnSale(), func(choice fleet.Choice) bool {
+	servers, hourly := left.reserved(by)
+	price, _ := g.Price(broken.Choice())
+	left.servers, left.hourly = left.servers+servers-1, left.hourly+hourly-price.Hourly
+	return slices.MinFunc(inLine, turn) == by && slices.ContainsFunc(g.OnSale(), func(choice fleet.Choice) bool {
 		after := left
 		after.add(choice, g.Server.PublicIPv4)
-		return !after.exceeded()
+		return !after.exceeded() && refusal(g, choice, refusalLasts) == nil
 	})
 }
 
