@@ -109,14 +109,49 @@ func TestAPowerCutKeepsBatchWorkersWhileBatchJobsFailOnNewOnes(t *testing.T) {
 	}
 }
 
-func TestARollWaitsForABatchJobThatOftenFailsToCompleteOnItsReplacement(t *testing.T) {
+func TestAFailedBatchRunOrTwoDoNotUndoSpread(t *testing.T) {
+	s := given(t, web(overTwoLocations()...), managed)
+	s.settled(4)
+	s.placeOn(s.locatedIn("nbg1"), Job{Name: "etl/dispatch-1", Type: fleet.Batch, Count: 1, CPU: 100, MemoryMB: 6000, Runtime: time.Minute})
+	s.run(3 * time.Minute)
+	for i, m := range s.locatedIn("fsn1") {
+		s.place(m, Job{Name: fmt.Sprint("etl/dispatch-", i+2), Type: fleet.Batch, CPU: 100, MemoryMB: 6000, Runtime: time.Minute, Crashes: true})
+	}
+	s.run(2 * time.Minute)
+	s.Nomad.Stop("etl/dispatch-2")
+	s.Nomad.Stop("etl/dispatch-3")
+	s.load(2)
+	s.run(3 * time.Hour)
+	s.wantServers(2)
+	s.wantNumber("servers in fsn1", len(s.locatedIn("fsn1")), 1)
+}
+
+// rollHeldByBatch has a roll of eight servers, which it returns, wait for a batch job that fails on the new image.
+func rollHeldByBatch(t *testing.T) (*scenario, []*Machine) {
 	s := given(t, web(onChange))
 	old := s.proven(8)
-	s.dispatch(90*time.Second, s.now.Add(24*time.Hour), func(run int) bool { return run%5 == 0 })
+	s.dispatch(90*time.Second, s.now.Add(48*time.Hour), func(run int) bool { return run%5 == 0 })
 	s.run(time.Hour)
 	s.cloud.OnCreate = func(m *Machine) { m.BatchFails = true }
 	s.reload(web(onChange, newImage))
-	s.run(3 * time.Hour)
-	s.wantAtMost("old servers that are gone", len(old)-kept(old), 1)
+	s.run(time.Hour)
+	s.wantBlocker("the batch job etl has failed on")
+	s.wantNumber("old servers", kept(old), 8)
+	return s, old
+}
+
+func TestARollStillWaitsForAFailingBatchJobAfterARestart(t *testing.T) {
+	eachUpset(t, func(t *testing.T, upset func(*stage)) {
+		s, old := rollHeldByBatch(t)
+		upset(s.stage)
+		s.run(2 * time.Hour)
+		s.wantAtMost("old servers that are gone", len(old)-kept(old), 0)
+	})
+}
+
+func TestARollStillWaitsForAFailingBatchJobAfterADay(t *testing.T) {
+	s, old := rollHeldByBatch(t)
+	s.run(26 * time.Hour)
+	s.wantNumber("old servers", kept(old), 8)
 	s.wantProblem(status.ProblemRemovalBlocked, "the batch job etl has failed on", "autoscaled retry web")
 }

@@ -256,7 +256,7 @@ func (r *round) candidates(servers []*state.Server, byPaidHour bool) []*candidat
 		}
 		// Sort keys, most significant first; false is removed first. A mark is a removal that was cut short.
 		class := func(unbroken bool) (class int) {
-			for _, key := range []bool{!s.Marked(), m.Failing(status.Retire), c.HoldsData, works, unbroken, preferred, c.Batch, s.FailedBatch == ""} {
+			for _, key := range []bool{!s.Marked(), m.Failing(status.Retire), c.HoldsData, works, unbroken, preferred, c.Batch} {
 				class = 2*class + state.Rank(key)
 			}
 			return class

@@ -45,7 +45,7 @@ func completes(s *state.Server, key fleet.TaskGroupKey) bool {
 // blameForBatch finds the new servers that a job fails on, while it completes on others.
 func blameForBatch(g *state.Group) {
 	untried := func(s *state.Server, key fleet.TaskGroupKey) bool {
-		return (g.InFirstDay(s) || s.Memory.CannotRun.Key == key) && !completes(s, key)
+		return ((g.InFirstDay(s) || s.Extra()) && !s.Drifted || s.Memory.CannotRun.Key == key) && !completes(s, key)
 	}
 	failedOn, inFavour := map[fleet.TaskGroupKey][]*state.Server{}, map[fleet.TaskGroupKey]int{}
 	nodes := slices.DeleteFunc(slices.Clone(g.Servers), func(s *state.Server) bool { return s.Node == nil })
@@ -74,12 +74,12 @@ func blameForBatch(g *state.Group) {
 		}
 	}
 	for _, key := range slices.SortedFunc(maps.Keys(failedOn), fleet.TaskGroupKey.Compare) {
-		if !completed[key] {
-			continue
-		}
 		for _, s := range failedOn[key] {
-			s.FailedBatch = key.String()
-			if len(failedOn[key]) >= failuresToBlame*max(1, inFavour[key]) {
+			// A process that has just started does not know what completes.
+			if completed[key] || g.Now.Sub(g.State.Nomad.Since) < fleet.FailedWithin {
+				s.FailedBatch = key.String()
+			}
+			if completed[key] && len(failedOn[key]) >= failuresToBlame*max(1, inFavour[key]) {
 				s.Memory.CannotRun = memory.Run{Key: key, At: g.Now}
 			}
 		}
