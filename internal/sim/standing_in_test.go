@@ -250,3 +250,16 @@ func TestARepairUnderACostCapCountsOnNoTypeThatIsSoldOut(t *testing.T) {
 		return s.members()
 	})
 }
+
+func TestARepairDoesNotWaitForAGroupThatCannotAffordThePlace(t *testing.T) {
+	s := given(t, "max_hourly_cost = 0.125", web(usual()...), group("big", "server.types = ['cpx32']"), managed)
+	s.price("cx33", 0.01, 4)
+	s.price("cpx32", 0.06, 4)
+	s.reads("big", 1)
+	good := s.aged(6)
+	s.reads("big", 4)
+	s.run(10 * time.Minute)
+	good[0].PowerOff()
+	s.run(2 * time.Hour)
+	s.wantNumber("healthy members", s.members(), 6)
+}

@@ -138,17 +138,22 @@ func (c *caps) room(b *buyer, choice fleet.Choice) int {
 
 // RepairMakesRoom implements disrupt.Supply. It may not after a cap was lowered, a price has risen, or another group has come to want more.
 func (p *Provisioner) RepairMakesRoom(g *state.Group, broken *state.Server) bool {
-	left, by := *p.capsOf(g), p.buyers[g]
-	// Those below their min have their places reserved.
-	inLine := slices.DeleteFunc(slices.Clone(left.buyers), func(b *buyer) bool { return b != by && (b.left == 0 || !b.full || b.Dry || b.planned() < b.Min) })
-	servers, hourly := left.reserved(by)
+	c, by := p.capsOf(g), p.buyers[g]
 	price, _ := g.Price(broken.Choice())
-	left.servers, left.hourly = left.servers+servers-1, left.hourly+hourly-price.Hourly
-	return slices.MinFunc(inLine, turn) == by && slices.ContainsFunc(g.OnSale(), func(choice fleet.Choice) bool {
-		after := left
-		after.add(choice, g.Server.PublicIPv4)
-		return !after.exceeded() && refusal(g, choice, refusalLasts) == nil
+	couldBuy := func(b *buyer) bool {
+		servers, hourly := c.reserved(b)
+		return slices.ContainsFunc(b.OnSale(), func(choice fleet.Choice) bool {
+			after := *c
+			after.servers, after.hourly = after.servers+servers-1, after.hourly+hourly-price.Hourly
+			after.add(choice, b.Server.PublicIPv4)
+			return !after.exceeded() && refusal(b.Group, choice, refusalLasts) == nil
+		})
+	}
+	// Those below their min have their places reserved.
+	inLine := slices.DeleteFunc(slices.Clone(c.buyers), func(b *buyer) bool {
+		return b != by && (b.left == 0 || !b.full || b.Dry || b.planned() < b.Min || !couldBuy(b))
 	})
+	return slices.MinFunc(inLine, turn) == by && couldBuy(by)
 }
 
 // CappedAtMin implements disrupt.Supply. A server whose own price is unknown may be the cause.
