@@ -28,7 +28,7 @@ func TestARollStopsOnceBatchJobsFailOnItsReplacements(t *testing.T) {
 		old := s.proven(8)
 		s.dispatch(90*time.Second, s.now.Add(24*time.Hour), never)
 		s.run(30 * time.Minute)
-		s.cloud.OnCreate = func(m *Machine) { m.BatchFails = true }
+		s.batchFailsOnNewOnes()
 		s.reload(web(onChange, newImage))
 		s.run(time.Hour)
 		s.wantProblem(status.ProblemRollStopped, "fails every allocation of the batch job etl")
@@ -40,11 +40,10 @@ func TestARollStopsOnceBatchJobsFailOnItsReplacements(t *testing.T) {
 
 func TestBatchFailuresThatSayNothingOfTheImageDoNotStopARoll(t *testing.T) {
 	for name, bad := range map[string]func(run int) bool{
-		"none fails":           never,
-		"every third fails":    func(run int) bool { return run%3 == 0 },
-		"two in three fail":    func(run int) bool { return run%3 != 0 },
-		"all fail":             func(int) bool { return true },
-		"all fail from midway": func(run int) bool { return run > 35 },
+		"none fails":        never,
+		"every third fails": func(run int) bool { return run%3 == 0 },
+		"two in three fail": func(run int) bool { return run%3 != 0 },
+		"all fail":          func(int) bool { return true },
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := given(t, web(onChange))
@@ -79,7 +78,7 @@ func TestRetryRestartsARollOnceTheBatchJobIsMended(t *testing.T) {
 	old := s.proven(8)
 	s.dispatch(90*time.Second, s.now.Add(24*time.Hour), never)
 	s.run(30 * time.Minute)
-	s.cloud.OnCreate = func(m *Machine) { m.BatchFails = true }
+	s.batchFailsOnNewOnes()
 	s.reload(web(onChange, newImage))
 	s.run(time.Hour)
 	s.cloud.OnCreate = nil
@@ -100,7 +99,7 @@ func TestAPowerCutKeepsBatchWorkersWhileBatchJobsFailOnNewOnes(t *testing.T) {
 				s.dispatch(3*time.Minute, s.now.Add(24*time.Hour), never)
 				s.run(30 * time.Minute)
 				pause()
-				s.cloud.OnCreate = func(m *Machine) { m.BatchFails = true }
+				s.batchFailsOnNewOnes()
 				s.offFor(50*time.Minute, good[:off]...)
 				s.run(55 * time.Minute)
 				return kept(good)
@@ -132,7 +131,7 @@ func rollHeldByBatch(t *testing.T) (*scenario, []*Machine) {
 	old := s.proven(8)
 	s.dispatch(90*time.Second, s.now.Add(48*time.Hour), func(run int) bool { return run%5 == 0 })
 	s.run(time.Hour)
-	s.cloud.OnCreate = func(m *Machine) { m.BatchFails = true }
+	s.batchFailsOnNewOnes()
 	s.reload(web(onChange, newImage))
 	s.run(time.Hour)
 	s.wantBlocker("the batch job etl has failed on")
@@ -154,4 +153,79 @@ func TestARollStillWaitsForAFailingBatchJobAfterADay(t *testing.T) {
 	s.run(26 * time.Hour)
 	s.wantNumber("old servers", kept(old), 8)
 	s.wantProblem(status.ProblemRemovalBlocked, "the batch job etl has failed on", "autoscaled retry web")
+}
+
+func (s *scenario) batchFailsOnNewOnes() { s.cloud.OnCreate = func(m *Machine) { m.BatchFails = true } }
+
+func (s *scenario) batchWorkers() int {
+	return count(s.cloud.Machines("web"), func(m *Machine) bool { return m.Works() && !m.BatchFails })
+}
+
+// dayOld has the daemon buy n servers, and runs until they are past their first day.
+func (s *scenario) dayOld(n int) []*Machine {
+	s.config.Interval = 20 * time.Second
+	servers := s.proven(n)
+	s.run(26 * time.Hour)
+	return servers
+}
+
+func TestAPowerCutAtMaxKeepsBatchWorkersAfterARestart(t *testing.T) {
+	againstPauseWithUpsets(t, 6, usual("max = 8"), func(s *scenario, pause, upset func()) int {
+		good := s.dayOld(8)
+		s.dispatch(3*time.Minute, s.now.Add(24*time.Hour), never)
+		s.run(30 * time.Minute)
+		s.batchFailsOnNewOnes()
+		s.offFor(50*time.Minute, good...)
+		s.run(3 * time.Minute)
+		upset()
+		s.run(time.Second)
+		pause()
+		s.run(2 * time.Hour)
+		return s.batchWorkers()
+	})
+}
+
+func TestAServerThatFailsBatchJobsLeavesFirstAfterItsImageIsTakenBack(t *testing.T) {
+	s := given(t, web())
+	s.dayOld(4)
+	s.dispatch(2*time.Minute, s.now.Add(48*time.Hour), never)
+	s.run(time.Hour)
+	s.batchFailsOnNewOnes()
+	s.reload(web(newImage))
+	s.load(8)
+	s.run(8 * time.Minute)
+	s.cloud.OnCreate = nil
+	s.reload(web())
+	s.run(2 * time.Hour)
+	s.load(4)
+	s.run(2 * time.Hour)
+	s.wantNumber("servers that can run batch jobs", s.batchWorkers(), 4)
+}
+
+func TestAJobThatFailsEverywhereHoldsNoRollAfterAFailedReadOfNomad(t *testing.T) {
+	s := given(t, web(onChange))
+	old := s.dayOld(4)
+	run := 0
+	s.every(5*time.Minute, func() {
+		run++
+		s.Nomad.Submit(Job{Name: fmt.Sprint("sweep/periodic-", run), Type: fleet.Batch, Count: 5, DistinctHosts: true, CPU: 100, Runtime: time.Minute, Crashes: true})
+	})
+	s.every(45*time.Minute, func() { s.once(Fate{Err: errLost}, OpNomad) })
+	s.run(3 * time.Hour)
+	s.reload(web(onChange, newImage))
+	s.run(6 * time.Hour)
+	s.wantAtMost("old servers that are left", kept(old), 0)
+}
+
+func TestARollThatABadReleaseOfABatchJobHoldsGoesOnAfterRetry(t *testing.T) {
+	s := given(t, web(onChange))
+	old := s.proven(8)
+	s.dispatch(90*time.Second, s.now.Add(24*time.Hour), func(run int) bool { return run > 35 })
+	s.run(30 * time.Minute)
+	s.reload(web(onChange, newImage))
+	s.run(3 * time.Hour)
+	s.wantProblem(status.ProblemRemovalBlocked, "the batch job etl has failed on", "autoscaled retry web")
+	s.command(status.Command{Kind: status.Retry, Target: "web"})
+	s.run(time.Hour)
+	s.wantAtMost("old servers that are left", kept(old), 0)
 }

@@ -193,15 +193,20 @@ func couldBeBoughtBack(gate *Gate, d *Disruption) *Refusal {
 		return &Refusal{Limit: status.LimitUnhealthy, Reported: true, Why: "a service that it could run is short of healthy allocations"}
 	case slices.ContainsFunc(d.Servers, d.isSmallerSuccessor):
 		return &Refusal{Why: "a server that was bought since is too small for a job that it can run"}
+	default:
+		return batchHasCompleted(d)
 	}
 	return refusal
 }
 
-// batchHasCompleted holds a roll while a batch job has only failed on a new server, too seldom to blame that.
+// batchHasCompleted holds a roll or a repair while a batch job has only failed on a new server, even if too seldom to blame that.
 func batchHasCompleted(d *Disruption) *Refusal {
+	if d.begun() || d.Remove.FailedBatch != "" || d.Cause == Drift && !d.Remove.Works() {
+		return nil
+	}
 	for _, s := range d.Servers {
 		blamed := s == d.Remove.Replacement && s.Shortfall != "" // the set-up guard stops the roll
-		if s.FailedBatch != "" && s.Outdated == "" && !blamed && !d.begun() && d.Remove.Works() && d.Remove.FailedBatch == "" {
+		if s.FailedBatch != "" && s.Works() && s.Outdated == "" && !blamed {
 			refusal := unhealthy("the batch job %s has failed on %s, and has yet to complete there", s.FailedBatch, s.Name)
 			refusal.Reported, refusal.Retry = true, true
 			return refusal.expected(d.Now.Sub(s.Created) < 2*fleet.FailedWithin)

@@ -95,6 +95,8 @@ type Group struct {
 	Crashing Crash   `json:"crashing,omitzero"`
 	// Wary is until when that keeps each replacement on trial.
 	Wary time.Time `json:"wary,omitzero"`
+	// Watched is when Nomad was first read with this memory.
+	Watched time.Time `json:"watched,omitzero"`
 	// Drivers has when each task driver was last in use.
 	Drivers map[string]time.Time `json:"drivers,omitempty"`
 	// Sizes has when an allocation of so many MB last ran.

@@ -77,9 +77,10 @@ type Server struct {
 	Drifted time.Time `json:"drifted,omitzero"`
 	// System is what this process has seen of the system jobs on its node.
 	System []SystemJob `json:"-"`
-	// Completed are the last few batch jobs that this process has seen complete on it, and CannotRun one that only fails there.
-	Completed []Run `json:"-"`
-	CannotRun Run   `json:"cannot_run,omitzero"`
+	// Completed are the last few batch jobs that have completed on it. FailedRun has only failed there, and CannotRun says that it often has.
+	Completed []Run `json:"completed,omitempty"`
+	FailedRun Run   `json:"failed_run,omitzero"`
+	CannotRun bool  `json:"cannot_run,omitempty"`
 	// Answered is when a balancer last called it healthy.
 	Answered time.Time `json:"answered,omitzero"`
 	// Spared is since when it passes without one of its group's Checked.

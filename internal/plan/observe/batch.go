@@ -32,9 +32,11 @@ func watchBatch(g *state.Group, s *state.Server, stopped []*fleet.Alloc) {
 		others := slices.DeleteFunc(slices.Clone(m.Completed), func(run memory.Run) bool { return run.Key == key })
 		m.Completed = append(others[max(0, len(others)+1-mostCompleted):], memory.Run{Key: key, At: g.Now})
 	}
-	// The blame outlasts a night without batch work.
-	if blame := m.CannotRun; !blame.At.IsZero() && (completes(s, blame.Key) || g.Now.Sub(blame.At) >= unstableFor || !blame.At.After(g.Memory.Waived)) {
-		m.CannotRun = memory.Run{}
+	// A failure outlasts a night without batch work.
+	if run := m.FailedRun; completes(s, run.Key) || g.Now.Sub(run.At) >= unstableFor || !run.At.After(g.Memory.Waived) {
+		m.FailedRun, m.CannotRun = memory.Run{}, false
+	} else {
+		s.FailedBatch = run.Key.String()
 	}
 }
 
@@ -44,8 +46,11 @@ func completes(s *state.Server, key fleet.TaskGroupKey) bool {
 
 // blameForBatch finds the new servers that a job fails on, while it completes on others.
 func blameForBatch(g *state.Group) {
+	if g.Memory.Watched.IsZero() && g.State.Nomad.Cluster != nil {
+		g.Memory.Watched = g.Now
+	}
 	untried := func(s *state.Server, key fleet.TaskGroupKey) bool {
-		return ((g.InFirstDay(s) || s.Extra()) && !s.Drifted || s.Memory.CannotRun.Key == key) && !completes(s, key)
+		return ((g.InFirstDay(s) || s.Extra()) && s.Outdated == "" || s.Memory.FailedRun.Key == key) && !completes(s, key)
 	}
 	failedOn, inFavour := map[fleet.TaskGroupKey][]*state.Server{}, map[fleet.TaskGroupKey]int{}
 	nodes := slices.DeleteFunc(slices.Clone(g.Servers), func(s *state.Server) bool { return s.Node == nil })
@@ -74,13 +79,14 @@ func blameForBatch(g *state.Group) {
 		}
 	}
 	for _, key := range slices.SortedFunc(maps.Keys(failedOn), fleet.TaskGroupKey.Compare) {
+		often := len(failedOn[key]) >= failuresToBlame*max(1, inFavour[key])
 		for _, s := range failedOn[key] {
-			// A process that has just started does not know what completes.
-			if completed[key] || g.Now.Sub(g.State.Nomad.Since) < fleet.FailedWithin {
-				s.FailedBatch = key.String()
-			}
-			if completed[key] && len(failedOn[key]) >= failuresToBlame*max(1, inFavour[key]) {
-				s.Memory.CannotRun = memory.Run{Key: key, At: g.Now}
+			switch m := s.Memory; {
+			case m.CannotRun && m.FailedRun.Key != key:
+			case completed[key]:
+				m.FailedRun, m.CannotRun, s.FailedBatch = memory.Run{Key: key, At: g.Now}, m.CannotRun || often, key.String()
+			case g.Now.Sub(g.Memory.Watched) < fleet.FailedWithin:
+				s.FailedBatch = key.String() // a new leader does not know yet what completes
 			}
 		}
 	}

@@ -110,8 +110,8 @@ func (u *setUps) shortfallOf(s *state.Server) string {
 			return "does not keep a system job running that the others do"
 		}
 	}
-	if blame := s.Memory.CannotRun; !blame.At.IsZero() {
-		return "fails every allocation of the batch job " + blame.Key.String() + ", which completes on the others"
+	if s.Memory.CannotRun {
+		return "fails every allocation of the batch job " + s.FailedBatch + ", which completes on the others"
 	}
 	return ""
 }
