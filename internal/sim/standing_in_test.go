@@ -263,3 +263,17 @@ func TestARepairDoesNotWaitForAGroupThatCannotAffordThePlace(t *testing.T) {
 	s.run(2 * time.Hour)
 	s.wantNumber("healthy members", s.members(), 6)
 }
+
+func TestARepairUnderACapDoesNotGiveItsPlaceToACluster(t *testing.T) {
+	const workers = "[group.k8s]\ncloud = 'hetzner'\nkubernetes_cluster = 'k8s'\nmax = 10\npolicy.load = { kind = 'demand', query = 'k8s' }"
+	againstPauseIn(t, 4, []string{cloudStack, "max_servers = 5", web(), workers}, func(s *scenario, pause func()) int {
+		s.reads("k8s", 1)
+		good := s.settled(4)
+		s.reads("k8s", 8)
+		s.run(10 * time.Minute)
+		pause()
+		s.offFor(40*time.Minute, good[0])
+		s.run(2 * time.Hour)
+		return s.working()
+	})
+}

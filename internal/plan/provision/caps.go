@@ -140,20 +140,28 @@ func (c *caps) room(b *buyer, choice fleet.Choice) int {
 func (p *Provisioner) RepairMakesRoom(g *state.Group, broken *state.Server) bool {
 	c, by := p.capsOf(g), p.buyers[g]
 	price, _ := g.Price(broken.Choice())
-	couldBuy := func(b *buyer) bool {
-		servers, hourly := c.reserved(b)
-		return slices.ContainsFunc(b.OnSale(), func(choice fleet.Choice) bool {
-			after := *c
-			after.servers, after.hourly = after.servers+servers-1, after.hourly+hourly-price.Hourly
-			after.add(choice, b.Server.PublicIPv4)
-			return !after.exceeded() && refusal(b.Group, choice, refusalLasts) == nil
-		})
-	}
+	freed := *c
+	freed.servers, freed.hourly = c.servers-1, c.hourly-price.Hourly
 	// Those below their min have their places reserved.
 	inLine := slices.DeleteFunc(slices.Clone(c.buyers), func(b *buyer) bool {
-		return b != by && (b.left == 0 || !b.full || b.Dry || b.planned() < b.Min || !couldBuy(b))
+		return b != by && (b.left == 0 || b.Dry || b.planned() < b.Min || c.allowsOne(b) || !freed.allowsOne(b))
 	})
-	return slices.MinFunc(inLine, turn) == by && couldBuy(by)
+	return slices.MinFunc(inLine, turn) == by && freed.allowsOne(by)
+}
+
+// allowsOne reports whether the group could buy a server that has not just been refused.
+func (c *caps) allowsOne(b *buyer) bool {
+	choices := b.OnSale()
+	if b.IsCluster() {
+		choices = []fleet.Choice{b.WorkerChoice()}
+	}
+	servers, hourly := c.reserved(b)
+	return slices.ContainsFunc(choices, func(choice fleet.Choice) bool {
+		after := *c
+		after.servers, after.hourly = c.servers+servers, c.hourly+hourly
+		after.add(choice, b.Server.PublicIPv4)
+		return !after.exceeded() && refusal(b.Group, choice, refusalLasts) == nil
+	})
 }
 
 // CappedAtMin implements disrupt.Supply. A server whose own price is unknown may be the cause.
