@@ -65,6 +65,14 @@ func (n *Node) Keeps(id string) bool {
 	return n.has(func(a *Alloc) bool { return a.ID == id && !a.Stopping })
 }
 
+// Failures returns the Failed of a node that may be nil.
+func (n *Node) Failures() []FailedAlloc {
+	if n == nil {
+		return nil
+	}
+	return n.Failed
+}
+
 // Lists reports whether the node has that allocation, or has it among those that failed.
 func (n *Node) Lists(id string) bool {
 	return n.has(func(a *Alloc) bool { return a.ID == id }) || slices.ContainsFunc(n.Failed, func(a FailedAlloc) bool { return a.ID == id })

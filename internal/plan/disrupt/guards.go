@@ -179,9 +179,9 @@ func couldBeBoughtBack(gate *Gate, d *Disruption) *Refusal {
 		return nil
 	}
 	refusal := cmp.Or(newServersFail(d), newServersInDoubt(gate, d))
-	switch {
-	case d.Cause == Drift && refusal == nil:
-		return batchHasCompleted(d)
+	switch batch := batchHasCompleted(d); {
+	case refusal == nil && batch != nil:
+		return batch
 	case d.Cause != Repair:
 	case refusal != nil:
 		refusal.Reported, refusal.Test = true, false
@@ -193,19 +193,19 @@ func couldBeBoughtBack(gate *Gate, d *Disruption) *Refusal {
 		return &Refusal{Limit: status.LimitUnhealthy, Reported: true, Why: "a service that it could run is short of healthy allocations"}
 	case slices.ContainsFunc(d.Servers, d.isSmallerSuccessor):
 		return &Refusal{Why: "a server that was bought since is too small for a job that it can run"}
-	default:
-		return batchHasCompleted(d)
 	}
 	return refusal
 }
 
 // batchHasCompleted holds a roll or a repair while a batch job has only failed on a new server, even if too seldom to blame that.
 func batchHasCompleted(d *Disruption) *Refusal {
-	if d.begun() || d.Remove.FailedBatch != "" || d.Cause == Drift && !d.Remove.Works() {
+	old := d.Remove
+	justBack := d.Cause == ScaleIn && !old.Proven && d.Now.Sub(old.Memory.Down) < d.JoinTimeout+d.Trial // once it is proven, the new one leaves first
+	if held := d.Cause == Repair || d.Cause == Drift && old.Works() || justBack; !held || d.begun() || old.FailedBatch != "" {
 		return nil
 	}
 	for _, s := range d.Servers {
-		blamed := s == d.Remove.Replacement && s.Shortfall != "" // the set-up guard stops the roll
+		blamed := s == old.Replacement && s.Shortfall != "" // the set-up guard stops the roll
 		if s.FailedBatch != "" && s.Works() && s.Outdated == "" && !blamed {
 			refusal := unhealthy("the batch job %s has failed on %s, and has yet to complete there", s.FailedBatch, s.Name)
 			refusal.Reported, refusal.Retry = true, true

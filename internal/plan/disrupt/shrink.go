@@ -255,13 +255,13 @@ func (r *round) candidates(servers []*state.Server, byPaidHour bool) []*candidat
 			preferred = !preferred // the outdated ones are those that are known to work
 		}
 		// Sort keys, most significant first; false is removed first. A mark is a removal that was cut short.
-		class := func(unbroken bool) (class int) {
-			for _, key := range []bool{!s.Marked(), m.Failing(status.Retire), c.HoldsData, works, unbroken, preferred, c.Batch} {
+		class := func(completes, unbroken bool) (class int) {
+			for _, key := range []bool{!s.Marked(), m.Failing(status.Retire), c.HoldsData, works, completes, unbroken, preferred, c.Batch} {
 				class = 2*class + state.Rank(key)
 			}
 			return class
 		}
-		c.class, c.across = class(!r.lately(m.Broke)), class(true)
+		c.class, c.across = class(s.FailedBatch == "", !r.lately(m.Broke)), class(true, true)
 		if byPaidHour {
 			c.leaveAt = r.leavingTime(s)
 		}

@@ -77,10 +77,9 @@ type Server struct {
 	Drifted time.Time `json:"drifted,omitzero"`
 	// System is what this process has seen of the system jobs on its node.
 	System []SystemJob `json:"-"`
-	// Completed are the last few batch jobs that have completed on it. FailedRun has only failed there, and CannotRun says that it often has.
-	Completed []Run `json:"completed,omitempty"`
-	FailedRun Run   `json:"failed_run,omitzero"`
-	CannotRun bool  `json:"cannot_run,omitempty"`
+	// Completed are the last few batch jobs that have completed on it, and FailedRuns those that have only failed there.
+	Completed  []Run `json:"completed,omitempty"`
+	FailedRuns []Run `json:"failed_runs,omitempty"`
 	// Answered is when a balancer last called it healthy.
 	Answered time.Time `json:"answered,omitzero"`
 	// Spared is since when it passes without one of its group's Checked.
@@ -108,6 +107,8 @@ type Left struct {
 type Run struct {
 	Key fleet.TaskGroupKey `json:"key"`
 	At  time.Time          `json:"at"`
+	// Blamed says that it has failed so often that the server is at fault.
+	Blamed bool `json:"blamed,omitempty"`
 }
 
 // SystemJob is a system job on one node. Stalled is when its allocation last did not run, and Steady when it last had for a while.

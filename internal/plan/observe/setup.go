@@ -110,8 +110,10 @@ func (u *setUps) shortfallOf(s *state.Server) string {
 			return "does not keep a system job running that the others do"
 		}
 	}
-	if s.Memory.CannotRun {
-		return "fails every allocation of the batch job " + s.FailedBatch + ", which completes on the others"
+	for _, run := range s.Memory.FailedRuns {
+		if run.Blamed {
+			return "fails every allocation of the batch job " + run.Key.String() + ", which completes on the others"
+		}
 	}
 	return ""
 }
