@@ -21,9 +21,9 @@ func (s *scenario) locatedIn(location string) (servers []*Machine) {
 	return servers
 }
 
-// membersWithout cuts a location off, and returns the fewest members of the next minutes.
-func (s *scenario) membersWithout(location string) int {
-	s.offFor(20*time.Minute, s.locatedIn(location)...)
+// membersWithoutNbg1 cuts that location off, and returns the fewest members of the next minutes.
+func (s *scenario) membersWithoutNbg1() int {
+	s.offFor(20*time.Minute, s.locatedIn("nbg1")...)
 	return s.fewestMembers(10 * time.Minute)
 }
 
@@ -36,7 +36,7 @@ func TestAGroupStaysSpreadAfterAnOutageOfOneLocation(t *testing.T) {
 		upset()
 		s.run(6 * time.Hour)
 		s.wantServers(6)
-		return s.membersWithout("nbg1")
+		return s.membersWithoutNbg1()
 	})
 }
 
@@ -53,7 +53,7 @@ func TestAGroupStaysSpreadAfterOneLocationLosesItsNetwork(t *testing.T) {
 		s.throughout(30*time.Minute, "no blocked removal", func() bool { return !has(s.report(), status.ProblemRemovalBlocked) })
 		s.run(3 * time.Hour)
 		s.wantServers(6)
-		return s.membersWithout("nbg1")
+		return s.membersWithoutNbg1()
 	})
 }
 
@@ -67,7 +67,7 @@ func TestAGroupStaysSpreadAfterABlipOfOneLocationInTheEvening(t *testing.T) {
 			s.blip(m, time.Minute)
 		}
 		s.run(3 * time.Hour)
-		return s.membersWithout("nbg1")
+		return s.membersWithoutNbg1()
 	})
 }
 
@@ -80,7 +80,7 @@ func TestAGroupStaysSpreadThroughARollWhileOneLocationIsSoldOut(t *testing.T) {
 		s.run(time.Hour)
 		clear(s.cloud.SoldOut)
 		s.run(5 * time.Hour)
-		return s.membersWithout("nbg1")
+		return s.membersWithoutNbg1()
 	})
 }
 
@@ -92,6 +92,6 @@ func TestAGroupStaysSpreadThroughAShrinkDuringARoll(t *testing.T) {
 		s.run(10 * time.Minute)
 		s.reload(web(overTwoLocations(onChange, newImage)...), managed)
 		s.run(3 * time.Hour)
-		return s.membersWithout("nbg1")
+		return s.membersWithoutNbg1()
 	})
 }
