@@ -134,3 +134,65 @@ func TestARepairThatWaitsForABatchJobSaysSo(t *testing.T) {
 		s.want(strings.Contains(detail, "batch job report"), "it names the job: "+detail)
 	}
 }
+
+// oneOlderThanTheRest has six servers past their first day, and returns the one that a roll replaces first.
+func (s *scenario) oneOlderThanTheRest() *Machine {
+	oldest := s.proven(1)[0]
+	s.dayOld(6)
+	return oldest
+}
+
+// rollWhileBackupFails starts a roll onto an image that fails batch jobs, and has backup fail on the first replacement.
+func (s *scenario) rollWhileBackupFails(after time.Duration) {
+	s.batchFailsOnNewOnes()
+	s.reload(web(onChange, newImage))
+	s.run(time.Minute)
+	next := s.lastBought()
+	s.run(after)
+	for range 6 {
+		s.launchOn(next, "backup", false)
+	}
+	s.run(2 * time.Hour)
+}
+
+func TestARollWaitsForABatchJobThatLastCompletedOnAServerItHasReplaced(t *testing.T) {
+	s := given(t, web(onChange))
+	s.launchOn(s.oneOlderThanTheRest(), "backup", false)
+	s.rollWhileBackupFails(12 * time.Minute)
+	s.wantAtMost("batch workers that are lost", 6-s.batchWorkers(), 2)
+}
+
+func TestARollWaitsForABatchJobThatLastCompletedOnAServerOfAPeak(t *testing.T) {
+	s := given(t, web(onChange))
+	s.dayOld(6)
+	s.load(7)
+	s.run(20 * time.Minute)
+	s.launchOn(s.lastBought(), "backup", false)
+	s.load(6)
+	s.run(20 * time.Minute)
+	s.rollWhileBackupFails(3 * time.Minute)
+	s.wantNumber("batch workers", s.batchWorkers(), 6)
+}
+
+func TestARollWaitsForABatchJobAmongManyOthers(t *testing.T) {
+	s := given(t, web(onChange))
+	worker := s.dayOld(6)[5]
+	s.launchOn(worker, "backup", false)
+	for i := range 16 {
+		s.launchOn(worker, fmt.Sprint("cron", i), false)
+	}
+	s.rollWhileBackupFails(3 * time.Minute)
+	s.wantNumber("batch workers", s.batchWorkers(), 6)
+}
+
+func TestOneFailedRunIsNoReasonToStopALongOne(t *testing.T) {
+	s := given(t, web("scale_in.batch = 'stop'"))
+	servers := s.proven(4)
+	s.launchOn(servers[0], "backup", false)
+	s.launchOn(servers[1], "backup", true)
+	s.place(servers[1], Job{Name: "import", Type: fleet.Batch, CPU: 100, MemoryMB: 100, Runtime: 6 * time.Hour})
+	s.load(3)
+	s.run(2 * time.Hour)
+	s.wantServers(3)
+	s.want(servers[1].Exists(), "the busy server stays")
+}

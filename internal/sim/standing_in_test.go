@@ -30,8 +30,8 @@ func TestRepairsGiveNoPlacesToAnotherGroup(t *testing.T) {
 }
 
 func TestARepairCountsThePlacesKeptForAnotherGroupsMin(t *testing.T) {
-	parts := func(min string) []string {
-		return []string{"max_servers = 7", web(usual()...), group("big", "server.types = ['cpx32']", min), managed}
+	parts := func(least string) []string {
+		return []string{"max_servers = 7", web(usual()...), group("big", "server.types = ['cpx32']", least), managed}
 	}
 	againstPauseIn(t, 6, parts("min = 1"), func(s *scenario, pause func()) int {
 		s.reads("big", 1)
@@ -275,5 +275,27 @@ func TestARepairUnderACapDoesNotGiveItsPlaceToACluster(t *testing.T) {
 		s.offFor(40*time.Minute, good[0])
 		s.run(2 * time.Hour)
 		return s.working()
+	})
+}
+
+func TestARollOfSickServersUnderACapGivesNoPlaceToAnotherGroup(t *testing.T) {
+	parts := func(keys ...string) []string {
+		return []string{"max_servers = 7", web(usual(append(keys, onChange)...)...), group("ci"), managed}
+	}
+	againstPauseIn(t, 6, parts(), func(s *scenario, pause func()) int {
+		s.reads("ci", 1)
+		good := s.settled(6)
+		pause()
+		s.reads("ci", 8)
+		s.reload(parts(newImage)...)
+		for _, m := range good[:3] {
+			m.Sick = true
+		}
+		s.run(time.Hour)
+		for _, m := range good[:3] {
+			m.Sick = false
+		}
+		s.run(time.Hour)
+		return s.members()
 	})
 }

@@ -25,8 +25,8 @@ type Supply interface {
 	AtLimit(g *state.Group) bool
 	Full(g *state.Group) bool
 	Capped(g *state.Group) bool
-	// RepairMakesRoom says that the caps would let it buy a server in the place of the broken one.
-	RepairMakesRoom(g *state.Group, broken *state.Server) bool
+	// DeleteMakesRoom says that the caps would let it buy a server in the place of this one.
+	DeleteMakesRoom(g *state.Group, s *state.Server) bool
 	// CappedAtMin says that an unknown price would let it grow only to min, even without that server.
 	CappedAtMin(g *state.Group, without *state.Server) bool
 	// Saving says that creates need what is left of the rate limit.

@@ -175,7 +175,12 @@ func takesNoTraffic(_ *Gate, d *Disruption) *Refusal {
 }
 
 func couldBeBoughtBack(gate *Gate, d *Disruption) *Refusal {
-	if d.IsCluster() || !worthKeeping(gate, d) {
+	switch s := d.Remove; {
+	case d.IsCluster():
+		return nil
+	case d.Cause == Drift && d.Step == Mark && !d.begun() && s.Replacement == nil && !s.Duplicate && !gate.supply.DeleteMakesRoom(d.Group, s):
+		return noRoomEvenWithout()
+	case !worthKeeping(gate, d):
 		return nil
 	}
 	refusal := cmp.Or(newServersFail(d), newServersInDoubt(gate, d))
@@ -185,8 +190,8 @@ func couldBeBoughtBack(gate *Gate, d *Disruption) *Refusal {
 	case d.Cause != Repair:
 	case refusal != nil:
 		refusal.Reported, refusal.Test = true, false
-	case gate.supply.Full(d.Group) && !gate.supply.RepairMakesRoom(d.Group, d.Remove):
-		return &Refusal{Reported: true, Why: "a cap would leave the group no room for a new server even without it"}
+	case gate.supply.Full(d.Group) && !gate.supply.DeleteMakesRoom(d.Group, d.Remove):
+		return noRoomEvenWithout()
 	case awaitsReplacement(gate, d):
 		return &Refusal{Why: "no new server has been proven in its place yet"}
 	case len(d.missedBy()) > 0:
@@ -195,6 +200,10 @@ func couldBeBoughtBack(gate *Gate, d *Disruption) *Refusal {
 		return &Refusal{Why: "a server that was bought since is too small for a job that it can run"}
 	}
 	return refusal
+}
+
+func noRoomEvenWithout() *Refusal {
+	return &Refusal{Reported: true, Why: "a cap would leave the group no room for a new server even without it"}
 }
 
 // batchHasCompleted holds a roll or a repair while a batch job has only failed on a new server, even if too seldom to blame that.
@@ -257,7 +266,7 @@ func awaitsReplacement(gate *Gate, d *Disruption) bool {
 
 // placeIsNeeded reports whether a short group can buy only after a delete. None helps against an unknown price.
 func placeIsNeeded(gate *Gate, d *Disruption) bool {
-	return gate.supply.Full(d.Group) && gate.supply.RepairMakesRoom(d.Group, d.Remove) && (d.Size < d.Min || !gate.supply.CappedAtMin(d.Group, d.Remove))
+	return gate.supply.Full(d.Group) && gate.supply.DeleteMakesRoom(d.Group, d.Remove) && (d.Size < d.Min || !gate.supply.CappedAtMin(d.Group, d.Remove))
 }
 
 // worthKeeping reports whether a server is better than none. A broken one may yet come back, unless it is in the way.

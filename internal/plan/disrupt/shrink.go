@@ -261,7 +261,8 @@ func (r *round) candidates(servers []*state.Server, byPaidHour bool) []*candidat
 			}
 			return class
 		}
-		c.class, c.across = class(s.FailedBatch == "", !r.lately(m.Broke)), class(true, true)
+		// One failure is no reason to stop the batch allocations that run now.
+		c.class, c.across = class(s.FailedBatch == "" || c.Batch && r.ScaleIn.StopBatch, !r.lately(m.Broke)), class(true, true)
 		if byPaidHour {
 			c.leaveAt = r.leavingTime(s)
 		}

@@ -95,8 +95,9 @@ type Group struct {
 	Crashing Crash   `json:"crashing,omitzero"`
 	// Wary is until when that keeps each replacement on trial.
 	Wary time.Time `json:"wary,omitzero"`
-	// Watched is when Nomad was first read with this memory.
-	Watched time.Time `json:"watched,omitzero"`
+	// Completed are the batch jobs that have lately completed on its servers, the oldest first. Watched is when Nomad was first read with this memory.
+	Completed []Run     `json:"completed,omitempty"`
+	Watched   time.Time `json:"watched,omitzero"`
 	// Drivers has when each task driver was last in use.
 	Drivers map[string]time.Time `json:"drivers,omitempty"`
 	// Sizes has when an allocation of so many MB last ran.

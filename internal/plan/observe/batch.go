@@ -15,8 +15,8 @@ import (
 const (
 	// failuresToBlame is how many the new servers must have for each allocation that speaks for them, and at least.
 	failuresToBlame = 5
-	// mostRuns bounds the memory where each run is a job of its own.
-	mostRuns = 16
+	// These bound the memory where each run is a job of its own.
+	mostRuns, mostRunsOfGroup = 16, 256
 )
 
 // watchBatch notes the batch jobs that complete on the server, since Nomad's list of those is too long to read.
@@ -24,7 +24,8 @@ func watchBatch(g *state.Group, s *state.Server, stopped []*fleet.Alloc) {
 	m := s.Memory
 	for _, alloc := range stopped {
 		if alloc.TaskGroup.Type == fleet.Batch && s.Node.Status == fleet.NodeReady && !s.Node.Lists(alloc.ID) {
-			m.Completed = withRun(m.Completed, memory.Run{Key: alloc.TaskGroup.Key.Parent(), At: g.Now})
+			run := memory.Run{Key: alloc.TaskGroup.Key.Parent(), At: g.Now}
+			m.Completed, g.Memory.Completed = withRun(m.Completed, run, mostRuns), withRun(g.Memory.Completed, run, mostRunsOfGroup)
 		}
 	}
 	// A day outlasts a night without batch work.
@@ -43,12 +44,12 @@ func hasRun(runs []memory.Run, key fleet.TaskGroupKey) bool {
 }
 
 // withRun puts the run last, in place of an earlier one of its job, whose blame it keeps.
-func withRun(runs []memory.Run, run memory.Run) []memory.Run {
+func withRun(runs []memory.Run, run memory.Run, most int) []memory.Run {
 	others := slices.DeleteFunc(slices.Clone(runs), func(other memory.Run) bool {
 		run.Blamed = run.Blamed || other.Key == run.Key && other.Blamed
 		return other.Key == run.Key
 	})
-	return append(others[max(0, len(others)+1-mostRuns):], run)
+	return append(others[max(0, len(others)+1-most):], run)
 }
 
 // untried reports whether a failure of the job on the server may be the server's fault.
@@ -61,6 +62,9 @@ func untried(g *state.Group, s *state.Server, key fleet.TaskGroupKey) bool {
 func blameForBatch(g *state.Group) {
 	if g.Memory.Watched.IsZero() && g.State.Nomad.Cluster != nil {
 		g.Memory.Watched = g.Now
+	}
+	for len(g.Memory.Completed) > 0 && g.Now.Sub(g.Memory.Completed[0].At) >= unstableFor {
+		g.Memory.Completed = g.Memory.Completed[1:]
 	}
 	failedOn, inFavour := map[fleet.TaskGroupKey][]*state.Server{}, map[fleet.TaskGroupKey]int{}
 	for _, s := range g.Servers {
@@ -76,10 +80,10 @@ func blameForBatch(g *state.Group) {
 		return
 	}
 	completed := map[fleet.TaskGroupKey]time.Time{}
+	for _, run := range g.Memory.Completed {
+		completed[run.Key] = run.At
+	}
 	for _, s := range g.Servers {
-		for _, run := range s.Memory.Completed {
-			completed[run.Key] = state.Later(completed[run.Key], run.At)
-		}
 		// Failures come sooner than successes, so those that are still under way count too.
 		for alloc := range s.Node.Allocations() {
 			if key := alloc.TaskGroup.Key.Parent(); failedOn[key] != nil && untried(g, s, key) {
@@ -93,7 +97,7 @@ func blameForBatch(g *state.Group) {
 		blamed := g.Now.Sub(last) < fleet.FailedWithin && len(failedOn[key]) >= failuresToBlame*max(1, inFavour[key])
 		for _, s := range slices.Compact(failedOn[key]) {
 			if completes {
-				s.Memory.FailedRuns = withRun(s.Memory.FailedRuns, memory.Run{Key: key, At: g.Now, Blamed: blamed})
+				s.Memory.FailedRuns = withRun(s.Memory.FailedRuns, memory.Run{Key: key, At: g.Now, Blamed: blamed}, mostRuns)
 			}
 			// A new leader does not know yet what completes.
 			if completes || g.Now.Sub(g.Memory.Watched) < fleet.FailedWithin {

@@ -136,10 +136,10 @@ func (c *caps) room(b *buyer, choice fleet.Choice) int {
 	return room
 }
 
-// RepairMakesRoom implements disrupt.Supply. It may not after a cap was lowered, a price has risen, or another group has come to want more.
-func (p *Provisioner) RepairMakesRoom(g *state.Group, broken *state.Server) bool {
+// DeleteMakesRoom implements disrupt.Supply. It may not after a cap was lowered, a price has risen, or another group has come to want more.
+func (p *Provisioner) DeleteMakesRoom(g *state.Group, s *state.Server) bool {
 	c, by := p.capsOf(g), p.buyers[g]
-	price, _ := g.Price(broken.Choice())
+	price, _ := g.Price(s.Choice())
 	freed := *c
 	freed.servers, freed.hourly = c.servers-1, c.hourly-price.Hourly
 	// Those below their min have their places reserved.
