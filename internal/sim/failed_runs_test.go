@@ -196,3 +196,20 @@ func TestOneFailedRunIsNoReasonToStopALongOne(t *testing.T) {
 	s.wantServers(3)
 	s.want(servers[1].Exists(), "the busy server stays")
 }
+
+// The new servers run one batch job well, and fail every run of another.
+func TestAShrinkThatStopsBatchWorkKeepsAServerOnWhichEachJobCompletes(t *testing.T) {
+	s := given(t, web(usual("scale_in.batch = 'stop'")...), managed)
+	good := s.dayOld(3)
+	s.launchOn(good[0], "etl", false)
+	s.run(20 * time.Minute)
+	s.load(6)
+	s.run(20 * time.Minute)
+	for i, m := range s.bought()[3:] {
+		s.place(m, Job{Name: fmt.Sprint("train", i), Type: fleet.Batch, CPU: 100, Runtime: 5 * time.Hour})
+		s.launchOn(m, "etl", true)
+	}
+	s.load(3)
+	s.run(2 * time.Hour)
+	s.want(kept(good) > 0, "a server is left on which etl has not failed")
+}

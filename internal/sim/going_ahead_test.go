@@ -75,3 +75,15 @@ func TestASharedFaultDuringAnAgeRollAtACapInAStockOut(t *testing.T) {
 		return s.members()
 	})
 }
+
+func TestSickServersAreRolledAtTheQuota(t *testing.T) {
+	s := given(t, web(usual(onChange)...), managed)
+	old := s.settled(4)
+	s.cloud.Quota = 4
+	for _, m := range old[:2] {
+		m.Sick = true
+	}
+	s.reload(web(usual(onChange, newImage)...), managed)
+	s.run(3 * time.Hour)
+	s.wantNumber("healthy members", s.members(), 4)
+}

@@ -238,6 +238,8 @@ type candidate struct {
 // candidates returns the servers in the order in which they should leave.
 func (r *round) candidates(servers []*state.Server, byPaidHour bool) []*candidate {
 	candidates, expenses := make([]*candidate, len(servers)), map[fleet.Choice]float64{}
+	// A failure on a single server is no reason to stop the batch allocations that run there now.
+	spareBatch := r.ScaleIn.StopBatch && r.Count(func(s *state.Server) bool { return s.FailedBatch != "" }) == 1
 	ablest := map[fleet.Choice]int{}
 	for _, s := range servers {
 		ablest[s.Choice()] = max(ablest[s.Choice()], r.abilities(s))
@@ -261,8 +263,7 @@ func (r *round) candidates(servers []*state.Server, byPaidHour bool) []*candidat
 			}
 			return class
 		}
-		// One failure is no reason to stop the batch allocations that run now.
-		c.class, c.across = class(s.FailedBatch == "" || c.Batch && r.ScaleIn.StopBatch, !r.lately(m.Broke)), class(true, true)
+		c.class, c.across = class(s.FailedBatch == "" || c.Batch && spareBatch, !r.lately(m.Broke)), class(true, true)
 		if byPaidHour {
 			c.leaveAt = r.leavingTime(s)
 		}

@@ -144,13 +144,13 @@ func (p *Provisioner) DeleteMakesRoom(g *state.Group, s *state.Server) bool {
 	freed.servers, freed.hourly = c.servers-1, c.hourly-price.Hourly
 	// Those below their min have their places reserved.
 	inLine := slices.DeleteFunc(slices.Clone(c.buyers), func(b *buyer) bool {
-		return b != by && (b.left == 0 || b.Dry || b.planned() < b.Min || c.allowsOne(b) || !freed.allowsOne(b))
+		return b != by && (b.left == 0 || b.Dry || b.planned() < b.Min || c.allowsOne(b, "") || !freed.allowsOne(b, fleet.OverQuota))
 	})
-	return slices.MinFunc(inLine, turn) == by && freed.allowsOne(by)
+	return slices.MinFunc(inLine, turn) == by && freed.allowsOne(by, fleet.OverQuota)
 }
 
-// allowsOne reports whether the group could buy a server that has not just been refused.
-func (c *caps) allowsOne(b *buyer) bool {
+// allowsOne reports whether the group could buy a server that has not just been refused, other than for the reason that is over.
+func (c *caps) allowsOne(b *buyer, over fleet.ErrorKind) bool {
 	choices := b.OnSale()
 	if b.IsCluster() {
 		choices = []fleet.Choice{b.WorkerChoice()}
@@ -160,7 +160,8 @@ func (c *caps) allowsOne(b *buyer) bool {
 		after := *c
 		after.servers, after.hourly = c.servers+servers, c.hourly+hourly
 		after.add(choice, b.Server.PublicIPv4)
-		return !after.exceeded() && refusal(b.Group, choice, refusalLasts) == nil
+		refused := refusal(b.Group, choice, refusalLasts)
+		return !after.exceeded() && (refused == nil || refused.Kind == over)
 	})
 }
 
