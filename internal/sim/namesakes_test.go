@@ -359,3 +359,18 @@ func TestOneTwinIsNotTakenBackWhileTheOtherIsDeleted(t *testing.T) {
 	s.run(2 * time.Hour)
 	s.wantTidy(2)
 }
+
+// The checker sees to it that no node is purged while its machine exists.
+func TestTheDownNodeOfOneTwinIsNotPurgedWhenTheOtherVanishes(t *testing.T) {
+	s, older, younger := withTwins(t, false, "repair_after = '10m'")
+	s.protectByLabel(older)
+	s.Nomad.Heartbeat = 40 * time.Second
+	s.join(younger, older)
+	s.run(time.Minute)
+	silence(older)
+	s.run(2 * time.Minute)
+	s.checker.about(younger).orphaned = true
+	younger.Vanish()
+	s.run(5 * time.Minute)
+	s.want(s.Nomad.node(older.Node.ID) != nil, "Nomad still has the node of the one that is left")
+}

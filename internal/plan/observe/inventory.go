@@ -3,6 +3,7 @@ package observe
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"autoscaled/internal/fleet"
 	"autoscaled/internal/plan/action"
@@ -68,9 +69,12 @@ func noteGone(g *state.Group, id string, m *memory.Server) {
 		create.ID = ""
 	}
 	if m.Node != "" {
-		memory.Put(&g.State.Memory.Purges, m.Node, memory.Purge{
-			Group: g.Name, ServerID: id, Server: m.Name, Location: m.Location, Deleted: !m.DeleteAsked.IsZero(),
-		})
+		purge := memory.Purge{Group: g.Name, ServerID: id, Server: m.Name, Location: m.Location, Deleted: !m.DeleteAsked.IsZero()}
+		// The node may be a namesake's, which seems to serve on this server's own until Nomad has missed that.
+		if slices.ContainsFunc(g.Servers, func(s *state.Server) bool { return s.Name == m.Name }) {
+			purge.Retry.Until = g.Now.Add(time.Minute)
+		}
+		memory.Put(&g.State.Memory.Purges, m.Node, purge)
 	}
 }
 
