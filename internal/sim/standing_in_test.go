@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"autoscaled/internal/fleet"
+	"autoscaled/internal/status"
 )
 
 // A broken server may come back, so it goes only for one that can stand in for it.
@@ -298,4 +299,16 @@ func TestARollOfSickServersUnderACapGivesNoPlaceToAnotherGroup(t *testing.T) {
 		s.run(time.Hour)
 		return s.members()
 	})
+}
+
+func TestABrokenServerAtTheQuotaNamesTheRepairThatMakesRoom(t *testing.T) {
+	s := given(t, web(usual()...), managed)
+	old := s.settled(4)
+	s.cloud.Quota = 4
+	old[0].PowerOff()
+	s.run(15 * time.Minute)
+	s.wantProblem(status.ProblemRepairPaused, "quota", "autoscaled repair "+old[0].Name)
+	s.command(status.Command{Kind: status.Repair, Target: old[0].Name})
+	s.run(15 * time.Minute)
+	s.wantNumber("healthy members", s.members(), 4)
 }

@@ -192,6 +192,9 @@ func couldBeBoughtBack(gate *Gate, d *Disruption) *Refusal {
 		refusal.Reported, refusal.Test = true, false
 	case gate.supply.Full(d.Group) && !gate.supply.DeleteMakesRoom(d.Group, d.Remove):
 		return noRoomEvenWithout()
+	case awaitsReplacement(gate, d) && d.Size < d.Target.Wanted && gate.supply.Capped(d.Group):
+		// Others may have taken the account over its quota, so its place may not come free.
+		return &Refusal{Reported: true, Why: "the cloud's quota or a cap has let no new server be bought beside it"}
 	case awaitsReplacement(gate, d):
 		return &Refusal{Why: "no new server has been proven in its place yet"}
 	case len(d.missedBy()) > 0:
