@@ -51,7 +51,9 @@ func (v *volumes) needed(s *state.Server) string {
 	own := state.Rank(s.Node != nil)
 	for _, name := range s.Memory.Static {
 		peers, having := v.nodes-own, v.having[name]-own
-		if having >= max(peers, 1) {
+		// All may have it only because the others have left. So it still counts for a broken server, unless that keeps a new one out.
+		common := having >= max(peers, 1)
+		if common && (s.Phase != fleet.Broken || len(v.Servers) >= v.Max) {
 			continue
 		}
 		if v.writers == nil {
@@ -60,7 +62,7 @@ func (v *volumes) needed(s *state.Server) string {
 		for _, job := range v.writers {
 			// Whether the node suits the job now is not asked: a driver or an attribute may come back.
 			switch {
-			case !job.WritesTo(name), s.Node != nil && job.Pool != "all" && job.Pool != s.Node.Pool:
+			case !job.WritesTo(name), common && v.State.Jobs[job.Key].Pending == 0, s.Node != nil && job.Pool != "all" && job.Pool != s.Node.Pool:
 			case job.Type == fleet.System && !s.Memory.IsNew() && (2*having < peers || peers == 0 && s.Memory.Volume != ""):
 				return "host volume " + name + ", which the system job " + job.Key.String() + " writes to"
 			case job.Type.Moves() && s.Node.Runs(job.Key):
