@@ -225,3 +225,25 @@ func TestAStoppedRollKeepsAWorkingReplacementWhileTheGroupIsShort(t *testing.T) 
 		return s.fewestMembers(time.Hour)
 	})
 }
+
+// The replacement fails its checks for a minute, so it is undone. A bad release then stalls its drain.
+func TestTheStalledDrainOfAnUndoIsCancelledBeforeItsDeadline(t *testing.T) {
+	againstPause(t, 10, usual(onChange), func(s *scenario, pause func()) int {
+		s.settled(3)
+		s.reload(web(usual(onChange, newImage)...), managed)
+		s.run(3 * time.Minute)
+		next := s.lastBought()
+		s.placeOn([]*Machine{next}, Job{Name: "shop", Count: 12, CPU: 100, MemoryMB: 100, Shutdown: 20 * time.Second})
+		s.run(time.Minute)
+		s.Nomad.MinHealthy = time.Minute
+		pause()
+
+		next.Sick = true
+		s.After(time.Minute, func() { next.Sick = false })
+		s.run(7*time.Minute + 15*time.Second)
+		s.Nomad.Deploy("shop", true)
+		s.run(time.Hour)
+
+		return s.servingShop()
+	})
+}

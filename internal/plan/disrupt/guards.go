@@ -546,7 +546,7 @@ func canMigrate(_ *Gate, d *Disruption) *Refusal {
 		case alloc.Version != job.Version && job.DeploymentFailed:
 			return &Refusal{Limit: status.LimitUnhealthy, Own: true, Then: Cancel,
 				Why: fmt.Sprintf("the deployment of job %s has failed, and its healthy allocation would move onto that version", job.Key)}
-		case d.undoesFailure(): // the service may be short for this very server
+		case d.undoesFailure() && (!d.draining() || s.Memory.Kills()): // the service may be short for this very server
 		case alloc.Version != job.Version && !d.draining():
 			refusal = &Refusal{Why: fmt.Sprintf("job %s is being updated, and its healthy allocation would move onto the new version", job.Key)}
 		case tally.Passed <= job.Count-job.MaxParallel:
