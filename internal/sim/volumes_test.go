@@ -232,18 +232,3 @@ func TestARollKeepsTheVolumeOfARunningDatabaseThoughAnotherNodeHasOneOfItsName(t
 	s.want(old[0].Exists() && kept(old[1:5]) == 0, "the server with the data is kept, and the plain ones are replaced")
 	s.wantProblem(status.ProblemRollStopped, "host volume db", "postgres")
 }
-
-func TestABrokenServerIsKeptForAJobThatWaitsForAVolumeWhichAllThatAreLeftHave(t *testing.T) {
-	s := given(t, web())
-	servers := s.proven(3)
-	for _, m := range servers[:2] {
-		m.Node.AddVolume("db", false)
-	}
-	s.Nomad.Submit(Job{Name: "db", Count: 2, CPU: 100, MemoryMB: 100, Volume: "db", DistinctHosts: true})
-	s.load(1)
-	s.run(2 * time.Hour)
-	s.wantServers(2)
-	servers[0].PowerOff()
-	s.run(8 * time.Hour)
-	s.wantNumber("servers with data", kept(servers[:2]), 2)
-}

@@ -11,28 +11,54 @@ import (
 // volumes are the writable static host volumes of a group's nodes.
 type volumes struct {
 	*state.Group
-	nodes  int
-	having map[string]int
+	// all counts every node, and older those of servers that are not new.
+	all, older volumeCount
 	// writers are the task groups that write to any host volume; nil until needed.
 	writers []*fleet.TaskGroup
 }
 
+// volumeCount is how many of some nodes have each volume.
+type volumeCount struct {
+	nodes  int
+	having map[string]int
+}
+
+func (c *volumeCount) add(names []string) {
+	if c.nodes++; c.having == nil && len(names) > 0 {
+		c.having = map[string]int{}
+	}
+	for _, name := range names {
+		c.having[name]++
+	}
+}
+
+func (c *volumeCount) lacking(name string) bool { return c.having[name] < c.nodes }
+
 // watchVolumes notes for each server a host volume whose data would go with it.
 func watchVolumes(g *state.Group) {
-	v := volumes{Group: g, having: map[string]int{}}
+	v := volumes{Group: g}
 	for _, s := range g.Servers {
 		if s.Node == nil {
 			continue
 		}
-		v.nodes, s.Memory.Static = v.nodes+1, nil
+		var names []string
 		for _, volume := range s.Node.HostVolumes {
 			if !volume.ReadOnly {
-				s.Memory.Static = append(s.Memory.Static, volume.Name)
-				v.having[volume.Name]++
+				names = append(names, volume.Name)
 			}
+		}
+		// Only the label tells a new leader that others have lacked them.
+		if s.Memory.Static == nil && s.Marks.Kept == fleet.KeptVolume && len(s.Node.DynamicVolumes) == 0 {
+			s.Memory.Rare = names
+		}
+		s.Memory.Static = names
+		v.all.add(names)
+		if !s.Memory.IsNew() {
+			v.older.add(names)
 		}
 	}
 	for _, s := range g.Servers {
+		s.Memory.Rare = v.rare(s)
 		switch m := s.Memory; {
 		case s.Node != nil && len(s.Node.DynamicVolumes) > 0:
 			m.Volume = "dynamic host volume " + s.Node.DynamicVolumes[0]
@@ -46,14 +72,24 @@ func watchVolumes(g *state.Group) {
 	}
 }
 
+// rare returns the server's volumes that an older server lacks, or has lacked: all may have one only because the others have left.
+// That is forgotten once all have it, a new server among them.
+func (v *volumes) rare(s *state.Server) (names []string) {
+	for _, name := range s.Memory.Static {
+		comesWithSettings := !v.all.lacking(name) && v.all.nodes > v.older.nodes
+		if v.older.lacking(name) || slices.Contains(s.Memory.Rare, name) && !comesWithSettings {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
 // needed names a volume of the server that a job cannot do without. One that every server has comes with the group's settings.
 func (v *volumes) needed(s *state.Server) string {
 	own := state.Rank(s.Node != nil)
 	for _, name := range s.Memory.Static {
-		peers, having := v.nodes-own, v.having[name]-own
-		// All may have it only because the others have left. So it still counts for a broken server, unless that keeps a new one out.
-		common := having >= max(peers, 1)
-		if common && (s.Phase != fleet.Broken || len(v.Servers) >= v.Max) {
+		peers, having := v.all.nodes-own, v.all.having[name]-own
+		if having >= max(peers, 1) && !slices.Contains(s.Memory.Rare, name) {
 			continue
 		}
 		if v.writers == nil {
@@ -62,7 +98,7 @@ func (v *volumes) needed(s *state.Server) string {
 		for _, job := range v.writers {
 			// Whether the node suits the job now is not asked: a driver or an attribute may come back.
 			switch {
-			case !job.WritesTo(name), common && v.State.Jobs[job.Key].Pending == 0, s.Node != nil && job.Pool != "all" && job.Pool != s.Node.Pool:
+			case !job.WritesTo(name), s.Node != nil && job.Pool != "all" && job.Pool != s.Node.Pool:
 			case job.Type == fleet.System && !s.Memory.IsNew() && (2*having < peers || peers == 0 && s.Memory.Volume != ""):
 				return "host volume " + name + ", which the system job " + job.Key.String() + " writes to"
 			case job.Type.Moves() && s.Node.Runs(job.Key):

@@ -1,0 +1,118 @@
+package sim
+
+import (
+	"fmt"
+	"testing"
+	"time"
+)
+
+// everyServerHas gives each server the volume, and each later one as soon as it has joined.
+func (s *scenario) everyServerHas(volume string) {
+	has := map[*Machine]bool{}
+	give := func() {
+		for _, m := range s.cloud.Machines("web") {
+			if m.Node != nil && !has[m] {
+				has[m] = true
+				m.Node.AddVolume(volume, false)
+			}
+		}
+	}
+	give()
+	s.every(time.Second, give)
+}
+
+// twoDatabases has a group of five shrink to the two servers that hold a database each, in volumes of one name.
+func twoDatabases(t *testing.T, lines ...string) (*scenario, []*Machine) {
+	s := given(t, web(lines...))
+	db := s.servers(5)[:2]
+	for i, m := range db {
+		m.Node.AddVolume("data", false)
+		s.place(m, Job{Name: fmt.Sprint("db", i), CPU: 100, Volume: "data"})
+	}
+	s.load(2)
+	s.run(2 * time.Hour)
+	s.wantServers(2)
+	return s, db
+}
+
+func TestAShrinkKeepsTwoDatabasesWhoseVolumesShareAName(t *testing.T) {
+	withAndWithout(t, "new leader", func(t *testing.T, failOver bool) {
+		s, db := twoDatabases(t)
+		if failOver {
+			s.failOver()
+		}
+		s.load(1)
+		s.run(3 * time.Hour)
+		s.wantNumber("servers with data", kept(db), 2)
+	})
+}
+
+func TestABrokenServerIsKeptForAVolumeWhichAllThatAreLeftHave(t *testing.T) {
+	s := given(t, web("max = 3"))
+	db := s.servers(3)[:2]
+	for _, m := range db {
+		m.Node.AddVolume("db", false)
+	}
+	s.Nomad.Submit(Job{Name: "db", Count: 2, CPU: 100, MemoryMB: 100, Volume: "db", DistinctHosts: true})
+	s.load(2)
+	s.run(2 * time.Hour)
+	s.wantServers(2)
+	s.newOnesNeverJoin()
+	db[0].PowerOff()
+	s.run(9 * time.Hour)
+	s.wantNumber("servers with data", kept(db), 2)
+}
+
+func TestAVolumeCountsNoLongerOnceANewServerComesWithIt(t *testing.T) {
+	s, _ := twoDatabases(t)
+	s.everyServerHas("data")
+	s.load(3)
+	s.run(20 * time.Minute)
+	s.load(1)
+	s.run(3 * time.Hour)
+	s.wantServers(1)
+}
+
+func TestABrokenServerWithAVolumeThatAllHaveMakesRoomUnderACap(t *testing.T) {
+	for _, parts := range [][]string{{"", "max = 3"}, {"max_servers = 3", "max = 10"}, {"max_hourly_cost = 0.03", "max = 10"}} {
+		t.Run(parts[0]+" "+parts[1], func(t *testing.T) {
+			s := given(t, parts[0], web(parts[1]))
+			servers := s.servers(3)
+			s.everyServerHas("cache")
+			s.Nomad.Submit(Job{Name: "shop", Count: 3, CPU: 100, Volume: "cache", DistinctHosts: true})
+			s.run(10 * time.Minute)
+			servers[0].PowerOff()
+			s.run(8 * time.Hour)
+			s.wantNumber("allocations of shop", s.servingShop(), 3)
+		})
+	}
+}
+
+func TestABrokenServerWithAVolumeThatAllHaveGoesThoughNomadCollectsItsNode(t *testing.T) {
+	s := given(t, web())
+	servers := s.servers(3)
+	s.everyServerHas("cache")
+	s.Nomad.Submit(Job{Name: "shop", Count: 3, CPU: 100, Volume: "cache", DistinctHosts: true})
+	s.run(10 * time.Minute)
+	servers[0].PowerOff()
+	s.run(50 * time.Second)
+	servers[0].Node.purge()
+	s.runner.Kill() // so that it does not see the new node before that has its volume
+	s.runner.Run(time.Minute)
+	s.restart()
+	s.run(12 * time.Hour)
+	s.want(!servers[0].Exists(), "the broken server has gone"+s.standing())
+}
+
+func TestFailedNewServersAreDeletedThoughAJobWaitsForAVolumeThatAllHave(t *testing.T) {
+	s := given(t, "max_servers = 5", web())
+	s.servers(2)
+	s.everyServerHas("cache")
+	s.Nomad.Submit(Job{Name: "shop", Count: 3, CPU: 100, Volume: "cache", DistinctHosts: true})
+	s.cloud.OnCreate = func(m *Machine) { m.JoinsIneligible = true }
+	s.load(3)
+	s.run(2 * time.Hour)
+	s.cloud.OnCreate = nil
+	s.run(12 * time.Hour)
+	s.wantNumber("allocations of shop", s.servingShop(), 3)
+}
