@@ -66,30 +66,13 @@ func blameForBatch(g *state.Group) {
 	for len(g.Memory.Completed) > 0 && g.Now.Sub(g.Memory.Completed[0].At) >= unstableFor {
 		g.Memory.Completed = g.Memory.Completed[1:]
 	}
-	failedOn, inFavour := map[fleet.TaskGroupKey][]*state.Server{}, map[fleet.TaskGroupKey]int{}
-	for _, s := range g.Servers {
-		for _, alloc := range s.Node.Failures() {
-			if key := alloc.Key.Parent(); !untried(g, s, key) {
-				inFavour[key]++
-			} else if alloc.At.After(state.Later(g.Memory.Waived, g.SettledAt(s))) {
-				failedOn[key] = append(failedOn[key], s)
-			}
-		}
-	}
+	failedOn, inFavour := weighRuns(g)
 	if len(failedOn) == 0 {
 		return
 	}
 	completed := map[fleet.TaskGroupKey]time.Time{}
 	for _, run := range g.Memory.Completed {
 		completed[run.Key] = run.At
-	}
-	for _, s := range g.Servers {
-		// Failures come sooner than successes, so those that are still under way count too.
-		for alloc := range s.Node.Allocations() {
-			if key := alloc.TaskGroup.Key.Parent(); failedOn[key] != nil && untried(g, s, key) {
-				inFavour[key]++
-			}
-		}
 	}
 	for _, key := range slices.SortedFunc(maps.Keys(failedOn), fleet.TaskGroupKey.Compare) {
 		last := completed[key]
@@ -105,4 +88,30 @@ func blameForBatch(g *state.Group) {
 			}
 		}
 	}
+}
+
+// weighRuns returns for each job the untried servers that it has failed on, once for each failure, and how many allocations speak for them.
+func weighRuns(g *state.Group) (failedOn map[fleet.TaskGroupKey][]*state.Server, inFavour map[fleet.TaskGroupKey]int) {
+	failedOn, inFavour = map[fleet.TaskGroupKey][]*state.Server{}, map[fleet.TaskGroupKey]int{}
+	for _, s := range g.Servers {
+		for _, alloc := range s.Node.Failures() {
+			if key := alloc.Key.Parent(); !untried(g, s, key) {
+				inFavour[key]++
+			} else if alloc.At.After(state.Later(g.Memory.Waived, g.SettledAt(s))) {
+				failedOn[key] = append(failedOn[key], s)
+			}
+		}
+	}
+	if len(failedOn) == 0 {
+		return nil, nil
+	}
+	for _, s := range g.Servers {
+		// Failures come sooner than successes, so those that are still under way count too.
+		for alloc := range s.Node.Allocations() {
+			if key := alloc.TaskGroup.Key.Parent(); failedOn[key] != nil && untried(g, s, key) {
+				inFavour[key]++
+			}
+		}
+	}
+	return failedOn, inFavour
 }
