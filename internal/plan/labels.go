@@ -88,7 +88,7 @@ func keptFor(s *state.Server) string {
 		return fleet.KeptCordon
 	case s.WasProtected != "":
 		return fleet.KeptProtection
-	case s.Memory.Volume != "":
+	case s.Memory.Volume != "" || s.AddedVolume:
 		return fleet.KeptVolume
 	}
 	return ""

@@ -4,11 +4,14 @@ import (
 	"fmt"
 	"testing"
 	"time"
+
+	"autoscaled/internal/fleet"
 )
 
 // everyServerHas gives each server the volume, and each later one as soon as it has joined.
-func (s *scenario) everyServerHas(volume string) {
-	has := map[*Machine]bool{}
+// It returns the servers that are done, so that a story can leave one out.
+func (s *scenario) everyServerHas(volume string) (has map[*Machine]bool) {
+	has = map[*Machine]bool{}
 	give := func() {
 		for _, m := range s.cloud.Machines("web") {
 			if m.Node != nil && !has[m] {
@@ -19,6 +22,7 @@ func (s *scenario) everyServerHas(volume string) {
 	}
 	give()
 	s.every(time.Second, give)
+	return has
 }
 
 // twoDatabases has a group of five shrink to the two servers that hold a database each, in volumes of one name.
@@ -36,14 +40,107 @@ func twoDatabases(t *testing.T, lines ...string) (*scenario, []*Machine) {
 }
 
 func TestAShrinkKeepsTwoDatabasesWhoseVolumesShareAName(t *testing.T) {
-	withAndWithout(t, "new leader", func(t *testing.T, failOver bool) {
-		s, db := twoDatabases(t)
-		if failOver {
-			s.failOver()
-		}
+	for name, story := range map[string]func(s *scenario, db []*Machine, upset func()){
+		"at once": func(_ *scenario, _ []*Machine, upset func()) { upset() },
+		"after a peak": func(s *scenario, _ []*Machine, upset func()) {
+			s.load(5)
+			s.run(30 * time.Minute)
+			upset()
+		},
+		"after one was stopped for a while": func(s *scenario, db []*Machine, upset func()) {
+			s.Nomad.Scale("db0", 0)
+			s.run(5 * time.Minute)
+			upset()
+			s.run(5 * time.Minute)
+			db[1].Node.eligible = false // so that it returns to its own server
+			s.Nomad.Scale("db0", 1)
+			db[1].Node.eligible = true
+			s.run(time.Hour)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			eachUpset(t, func(t *testing.T, upset func(*stage)) {
+				s, db := twoDatabases(t)
+				story(s, db, func() { upset(s.stage) })
+				s.load(1)
+				s.run(2 * time.Hour)
+				s.wantNumber("servers with data", kept(db), 2)
+			})
+		})
+	}
+}
+
+func TestAShrinkKeepsADatabaseThatWasSetUpOnANewServer(t *testing.T) {
+	eachUpset(t, func(t *testing.T, upset func(*stage)) {
+		s := given(t, web())
+		first := s.servers(3)[0]
+		first.Node.AddVolume("data", false)
+		s.place(first, Job{Name: "db0", CPU: 100, Volume: "data"})
+		s.load(4)
+		s.run(15 * time.Minute)
+		second := s.bought()[0]
+		second.Node.AddVolume("data", false)
+		s.place(second, Job{Name: "db1", CPU: 100, Volume: "data"})
+		s.run(10 * time.Minute)
+		upset(s.stage)
 		s.load(1)
-		s.run(3 * time.Hour)
+		s.run(2 * time.Hour)
+		s.wantNumber("servers with data", kept([]*Machine{first, second}), 2)
+	})
+}
+
+func TestAShrinkKeepsBothServersOnWhichASystemJobHasData(t *testing.T) {
+	eachUpset(t, func(t *testing.T, upset func(*stage)) {
+		s := given(t, web())
+		db := s.servers(6)[:2]
+		for _, m := range db {
+			m.Node.AddVolume("logs", false)
+		}
+		s.Nomad.Submit(Job{Name: "loki", Type: fleet.System, CPU: 100, Volume: "logs"})
+		s.load(1)
+		s.run(time.Hour)
+		upset(s.stage)
+		s.run(2 * time.Hour)
 		s.wantNumber("servers with data", kept(db), 2)
+	})
+}
+
+func TestAServerIsKeptWhoseClientNoLongerDeclaresItsVolume(t *testing.T) {
+	eachUpset(t, func(t *testing.T, upset func(*stage)) {
+		s, all, db := withData(t, 3, Job{})
+		s.placeOn(all[1:], Job{Name: "shop", Count: 2, CPU: 100, DistinctHosts: true})
+		db.Reboot(2 * time.Minute)
+		s.run(time.Minute)
+		db.Node.traits.HostVolumes = nil
+		db.Node.changed()
+		s.run(2 * time.Hour)
+		upset(s.stage)
+		s.load(2)
+		s.run(2 * time.Hour)
+		s.want(db.Exists(), "it is kept while postgres waits")
+		s.Nomad.Scale("postgres", 0)
+		s.run(2 * time.Hour)
+		s.wantServers(2)
+	})
+}
+
+func TestAFixedImageRollsAfterOneThatLackedTheVolumeWasUndone(t *testing.T) {
+	eachUpset(t, func(t *testing.T, upset func(*stage)) {
+		s := given(t, web(onChange))
+		done := s.everyServerHas("cache")
+		old := s.proven(3)
+		s.Nomad.Submit(Job{Name: "shop", Count: 3, CPU: 100, Volume: "cache", DistinctHosts: true})
+		s.run(2 * time.Hour)
+		s.cloud.OnCreate = func(m *Machine) { done[m] = true }
+		s.reload(web(onChange, newImage))
+		s.run(10 * time.Minute)
+		upset(s.stage)
+		s.run(time.Hour)
+		s.wantNumber("old servers", kept(old), 3)
+		s.cloud.OnCreate = nil
+		s.reload(web(onChange, "server.image = 'fixed'"))
+		s.run(3 * time.Hour)
+		s.wantNumber("old servers", kept(old), 0)
 	})
 }
 

@@ -102,6 +102,8 @@ type Group struct {
 	Drivers map[string]time.Time `json:"drivers,omitempty"`
 	// Sizes has when an allocation of so many MB last ran.
 	Sizes map[int]time.Time `json:"sizes,omitempty"`
+	// Volumes has what is known of each static host volume on its servers. It is replaced, never changed.
+	Volumes map[string]VolumeOrigin `json:"volumes,omitempty"`
 
 	// Outage is since when too many servers are lost, and ChecksFailing since when all members of a balancer fail.
 	Outage        time.Time `json:"outage,omitzero"`
@@ -282,3 +284,12 @@ type Purge struct {
 	Deleted bool    `json:"deleted,omitempty"`
 	Retry   Backoff `json:"retry,omitzero"`
 }
+
+// VolumeOrigin has when the newest server was created that came with a host volume, and the newest that lacked it.
+type VolumeOrigin struct {
+	Came   time.Time `json:"came,omitzero"`
+	Lacked time.Time `json:"lacked,omitzero"`
+}
+
+// Added reports whether the volume does not come with a new server, so that someone has added it.
+func (o VolumeOrigin) Added() bool { return o.Lacked.After(o.Came) }

@@ -5,107 +5,139 @@ import (
 	"slices"
 
 	"autoscaled/internal/fleet"
+	"autoscaled/internal/plan/memory"
 	"autoscaled/internal/plan/state"
 )
+
+// unnamedVolumes is as much as a label tells.
+const unnamedVolumes = "host volumes of its former node"
 
 // volumes are the writable static host volumes of a group's nodes.
 type volumes struct {
 	*state.Group
-	// all counts every node, and older those of servers that are not new.
-	all, older volumeCount
-	// writers are the task groups that write to any host volume; nil until needed.
-	writers []*fleet.TaskGroup
-}
-
-// volumeCount is how many of some nodes have each volume.
-type volumeCount struct {
 	nodes  int
 	having map[string]int
+	// listed are the task groups that write to any host volume; nil until needed.
+	listed []*fleet.TaskGroup
 }
-
-func (c *volumeCount) add(names []string) {
-	if c.nodes++; c.having == nil && len(names) > 0 {
-		c.having = map[string]int{}
-	}
-	for _, name := range names {
-		c.having[name]++
-	}
-}
-
-func (c *volumeCount) lacking(name string) bool { return c.having[name] < c.nodes }
 
 // watchVolumes notes for each server a host volume whose data would go with it.
 func watchVolumes(g *state.Group) {
-	v := volumes{Group: g}
+	v := volumes{Group: g, having: map[string]int{}}
+	var found []*state.Server
 	for _, s := range g.Servers {
 		if s.Node == nil {
 			continue
 		}
-		var names []string
+		if s.Memory.Static == nil && s.Marks.Kept == fleet.KeptVolume && len(s.Node.DynamicVolumes) == 0 {
+			found, s.Memory.Volume = append(found, s), unnamedVolumes
+		}
+		v.nodes, s.Memory.Static = v.nodes+1, nil
 		for _, volume := range s.Node.HostVolumes {
 			if !volume.ReadOnly {
-				names = append(names, volume.Name)
+				s.Memory.Static = append(s.Memory.Static, volume.Name)
+				v.having[volume.Name]++
 			}
 		}
-		// Only the label tells a new leader that others have lacked them.
-		if s.Memory.Static == nil && s.Marks.Kept == fleet.KeptVolume && len(s.Node.DynamicVolumes) == 0 {
-			s.Memory.Rare = names
-		}
-		s.Memory.Static = names
-		v.all.add(names)
-		if !s.Memory.IsNew() {
-			v.older.add(names)
-		}
 	}
+	v.traceOrigins(found)
 	for _, s := range g.Servers {
-		s.Memory.Rare = v.rare(s)
 		switch m := s.Memory; {
 		case s.Node != nil && len(s.Node.DynamicVolumes) > 0:
 			m.Volume = "dynamic host volume " + s.Node.DynamicVolumes[0]
 		case s.Node != nil:
-			m.Volume = v.needed(s)
+			m.Volume = cmp.Or(v.needed(s), v.undeclared(s))
+			s.AddedVolume = slices.ContainsFunc(m.Static, func(name string) bool { return v.having[name] == v.nodes && v.Memory.Volumes[name].Added() })
 		case s.Marks.Kept == fleet.KeptVolume:
-			m.Volume = cmp.Or(m.Volume, "host volumes of its former node")
+			m.Volume = cmp.Or(m.Volume, unnamedVolumes)
 		case m.Volume == "" && g.State.Nomad.Cluster != nil:
 			m.Volume = v.needed(s)
 		}
 	}
 }
 
-// rare returns the server's volumes that an older server lacks, or has lacked: all may have one only because the others have left.
-// That is forgotten once all have it, a new server among them.
-func (v *volumes) rare(s *state.Server) (names []string) {
-	for _, name := range s.Memory.Static {
-		comesWithSettings := !v.all.lacking(name) && v.all.nodes > v.older.nodes
-		if v.older.lacking(name) || slices.Contains(s.Memory.Rare, name) && !comesWithSettings {
-			names = append(names, name)
+// traceOrigins learns which volumes new servers come with, since all may have one only because the others have left.
+// found are the servers whose label is all that tells this process of their volumes.
+func (v *volumes) traceOrigins(found []*state.Server) {
+	origins := map[string]memory.VolumeOrigin{}
+	for _, s := range v.Servers {
+		justJoined := s.Node != nil && s.Memory.IsNew() && !s.Memory.WasProven && !v.Now.After(v.SettledAt(s))
+		for _, name := range s.Memory.Static {
+			origin := cmp.Or(origins[name], v.Memory.Volumes[name])
+			if justJoined {
+				origin.Came = state.Later(origin.Came, s.Created)
+			}
+			origins[name] = origin
 		}
 	}
-	return names
+	if len(origins) == 0 {
+		v.Memory.Volumes = nil
+		return
+	}
+	// A replacement that lacks one is undone, and says nothing of the old servers.
+	witnesses := slices.DeleteFunc(slices.Clone(v.Servers), func(s *state.Server) bool { return s.Node == nil || v.Memory.Servers[s.Marks.Replaces] != nil })
+	slices.SortFunc(witnesses, func(a, b *state.Server) int { return b.Created.Compare(a.Created) })
+	for name, origin := range origins {
+		if i := slices.IndexFunc(witnesses, func(s *state.Server) bool { return !slices.Contains(s.Memory.Static, name) }); i >= 0 {
+			origin.Lacked = state.Later(origin.Lacked, witnesses[i].Created)
+			origins[name] = origin
+		}
+	}
+	for _, s := range found {
+		for _, name := range s.Memory.Static {
+			if origin := origins[name]; v.having[name] == v.nodes {
+				origin.Lacked = state.Later(origin.Lacked, s.Created)
+				origins[name] = origin
+			}
+		}
+	}
+	v.Memory.Volumes = origins
 }
 
-// needed names a volume of the server that a job cannot do without. One that every server has comes with the group's settings.
+// writers returns the task groups that write to a host volume. Whether the node suits one now is not asked: a driver or an attribute may come back.
+func (v *volumes) writers() []*fleet.TaskGroup {
+	if v.listed == nil {
+		v.listed = slices.DeleteFunc(append([]*fleet.TaskGroup{}, v.State.Nomad.Cluster.TaskGroups...), func(job *fleet.TaskGroup) bool { return !job.Writes() })
+	}
+	return v.listed
+}
+
+func outsidePool(job *fleet.TaskGroup, s *state.Server) bool {
+	return s.Node != nil && job.Pool != "all" && job.Pool != s.Node.Pool
+}
+
+// needed names a volume of the server that a job cannot do without. One that every server has may come with the group's settings.
 func (v *volumes) needed(s *state.Server) string {
 	own := state.Rank(s.Node != nil)
 	for _, name := range s.Memory.Static {
-		peers, having := v.all.nodes-own, v.all.having[name]-own
-		if having >= max(peers, 1) && !slices.Contains(s.Memory.Rare, name) {
+		peers, having, added := v.nodes-own, v.having[name]-own, v.Memory.Volumes[name].Added()
+		if having >= max(peers, 1) && !added {
 			continue
 		}
-		if v.writers == nil {
-			v.writers = slices.DeleteFunc(append([]*fleet.TaskGroup{}, v.State.Nomad.Cluster.TaskGroups...), func(job *fleet.TaskGroup) bool { return !job.Writes() })
-		}
-		for _, job := range v.writers {
-			// Whether the node suits the job now is not asked: a driver or an attribute may come back.
+		for _, job := range v.writers() {
 			switch {
-			case !job.WritesTo(name), s.Node != nil && job.Pool != "all" && job.Pool != s.Node.Pool:
-			case job.Type == fleet.System && !s.Memory.IsNew() && (2*having < peers || peers == 0 && s.Memory.Volume != ""):
+			case !job.WritesTo(name), outsidePool(job, s):
+			case job.Type == fleet.System && !s.Memory.IsNew() && (2*having < peers || (peers == 0 || added) && s.Memory.Volume != ""):
 				return "host volume " + name + ", which the system job " + job.Key.String() + " writes to"
 			case job.Type.Moves() && s.Node.Runs(job.Key):
 				return "host volume " + name + ", which job " + job.Key.String() + " writes to"
 			case job.Type.Moves() && v.State.Jobs[job.Key].Placed < job.Count:
 				return "host volume " + name + ", for which job " + job.Key.String() + " waits"
 			}
+		}
+	}
+	return ""
+}
+
+// undeclared keeps a server whose client has lost a volume from its configuration: the data is still on its disk.
+func (v *volumes) undeclared(s *state.Server) string {
+	if s.Marks.Kept != fleet.KeptVolume {
+		return ""
+	}
+	for _, job := range v.writers() {
+		waits := job.Type.Moves() && !outsidePool(job, s) && (v.State.Jobs[job.Key].Placed < job.Count || s.Node.Runs(job.Key))
+		if i := slices.IndexFunc(job.HostVolumes, func(volume fleet.HostVolume) bool { return !volume.ReadOnly && v.having[volume.Name] == 0 }); waits && i >= 0 {
+			return "data of a host volume, while job " + job.Key.String() + " needs " + job.HostVolumes[i].Name + " and no node of the group declares that"
 		}
 	}
 	return ""

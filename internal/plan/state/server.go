@@ -66,6 +66,8 @@ type Server struct {
 	Protected, WasProtected string
 	// Protect is the command that set its label, if that gave a reason.
 	Protect *status.Override
+	// AddedVolume says that it has a host volume which all its peers have too, though new servers do not come with it.
+	AddedVolume bool
 
 	Health   Health
 	Standing Standing
