@@ -72,14 +72,17 @@ func TestAShrinkKeepsTwoDatabasesWhoseVolumesShareAName(t *testing.T) {
 
 func TestAShrinkKeepsADatabaseThatWasSetUpOnANewServer(t *testing.T) {
 	eachUpset(t, func(t *testing.T, upset func(*stage)) {
-		s := given(t, web())
+		s := given(t, web("max = 4"))
 		first := s.servers(3)[0]
 		first.Node.AddVolume("data", false)
 		s.place(first, Job{Name: "db0", CPU: 100, Volume: "data"})
 		s.load(4)
-		s.run(15 * time.Minute)
+		s.run(7 * time.Minute)
 		second := s.bought()[0]
+		second.Reboot(time.Minute)
+		s.run(55 * time.Second)
 		second.Node.AddVolume("data", false)
+		s.run(time.Minute)
 		s.place(second, Job{Name: "db1", CPU: 100, Volume: "data"})
 		s.run(10 * time.Minute)
 		upset(s.stage)
@@ -97,9 +100,14 @@ func TestAShrinkKeepsBothServersOnWhichASystemJobHasData(t *testing.T) {
 			m.Node.AddVolume("logs", false)
 		}
 		s.Nomad.Submit(Job{Name: "loki", Type: fleet.System, CPU: 100, Volume: "logs"})
-		s.load(1)
+		s.load(2)
+		s.run(time.Hour)
+		s.Nomad.Blind("default")
+		s.run(10 * time.Minute)
+		s.Nomad.Blind("")
 		s.run(time.Hour)
 		upset(s.stage)
+		s.load(1)
 		s.run(2 * time.Hour)
 		s.wantNumber("servers with data", kept(db), 2)
 	})
@@ -212,4 +220,41 @@ func TestFailedNewServersAreDeletedThoughAJobWaitsForAVolumeThatAllHave(t *testi
 	s.cloud.OnCreate = nil
 	s.run(12 * time.Hour)
 	s.wantNumber("allocations of shop", s.servingShop(), 3)
+}
+
+func TestAShrinkKeepsDatabasesWhoseVolumeWasAddedToAllServersAtOnce(t *testing.T) {
+	eachUpset(t, func(t *testing.T, upset func(*stage)) {
+		s := given(t, web())
+		db := s.settled(2)
+		for _, m := range db {
+			m.Node.AddVolume("data", false)
+		}
+		for i, m := range db {
+			s.place(m, Job{Name: fmt.Sprint("db", i), CPU: 100, Volume: "data"})
+		}
+		s.run(time.Hour)
+		upset(s.stage)
+		s.load(1)
+		s.run(2 * time.Hour)
+		s.wantNumber("servers with data", kept(db), 2)
+	})
+}
+
+func TestOneDatabaseDoesNotMakeTheVolumeThatAllComeWithCount(t *testing.T) {
+	eachUpset(t, func(t *testing.T, upset func(*stage)) {
+		s := given(t, web())
+		s.everyServerHas("cache")
+		all := s.settled(4)
+		all[0].Node.AddVolume("db", false)
+		s.Nomad.Submit(Job{Name: "postgres", Count: 1, CPU: 100, Volume: "db"})
+		for i, m := range all {
+			s.place(m, Job{Name: fmt.Sprint("app", i), CPU: 100, Volume: "cache"})
+		}
+		s.run(20 * time.Minute)
+		upset(s.stage)
+		s.load(2)
+		s.run(2 * time.Hour)
+		s.wantServers(2)
+		s.want(all[0].Exists(), "the database's server is kept")
+	})
 }

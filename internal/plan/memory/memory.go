@@ -102,7 +102,7 @@ type Group struct {
 	Drivers map[string]time.Time `json:"drivers,omitempty"`
 	// Sizes has when an allocation of so many MB last ran.
 	Sizes map[int]time.Time `json:"sizes,omitempty"`
-	// Volumes has what is known of each static host volume on its servers. It is replaced, never changed.
+	// Volumes has what is known of each static host volume on its servers. Each evaluation makes it anew.
 	Volumes map[string]VolumeOrigin `json:"volumes,omitempty"`
 
 	// Outage is since when too many servers are lost, and ChecksFailing since when all members of a balancer fail.
@@ -289,6 +289,8 @@ type Purge struct {
 type VolumeOrigin struct {
 	Came   time.Time `json:"came,omitzero"`
 	Lacked time.Time `json:"lacked,omitzero"`
+	// Few says that a system job has written to it while most servers lacked it.
+	Few bool `json:"few,omitempty"`
 }
 
 // Added reports whether the volume does not come with a new server, so that someone has added it.

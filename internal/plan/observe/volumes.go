@@ -3,14 +3,12 @@ package observe
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"autoscaled/internal/fleet"
 	"autoscaled/internal/plan/memory"
 	"autoscaled/internal/plan/state"
 )
-
-// unnamedVolumes is as much as a label tells.
-const unnamedVolumes = "host volumes of its former node"
 
 // volumes are the writable static host volumes of a group's nodes.
 type volumes struct {
@@ -24,14 +22,12 @@ type volumes struct {
 // watchVolumes notes for each server a host volume whose data would go with it.
 func watchVolumes(g *state.Group) {
 	v := volumes{Group: g, having: map[string]int{}}
-	var found []*state.Server
+	labelled := 0
 	for _, s := range g.Servers {
 		if s.Node == nil {
 			continue
 		}
-		if s.Memory.Static == nil && s.Marks.Kept == fleet.KeptVolume && len(s.Node.DynamicVolumes) == 0 {
-			found, s.Memory.Volume = append(found, s), unnamedVolumes
-		}
+		labelled += state.Rank(s.Memory.Static == nil && s.Marks.Kept == fleet.KeptVolume && len(s.Node.DynamicVolumes) == 0)
 		v.nodes, s.Memory.Static = v.nodes+1, nil
 		for _, volume := range s.Node.HostVolumes {
 			if !volume.ReadOnly {
@@ -40,7 +36,7 @@ func watchVolumes(g *state.Group) {
 			}
 		}
 	}
-	v.traceOrigins(found)
+	v.traceOrigins(labelled == v.nodes)
 	for _, s := range g.Servers {
 		switch m := s.Memory; {
 		case s.Node != nil && len(s.Node.DynamicVolumes) > 0:
@@ -49,7 +45,7 @@ func watchVolumes(g *state.Group) {
 			m.Volume = cmp.Or(v.needed(s), v.undeclared(s))
 			s.AddedVolume = slices.ContainsFunc(m.Static, func(name string) bool { return v.having[name] == v.nodes && v.Memory.Volumes[name].Added() })
 		case s.Marks.Kept == fleet.KeptVolume:
-			m.Volume = cmp.Or(m.Volume, unnamedVolumes)
+			m.Volume = cmp.Or(m.Volume, "host volumes of its former node")
 		case m.Volume == "" && g.State.Nomad.Cluster != nil:
 			m.Volume = v.needed(s)
 		}
@@ -57,21 +53,23 @@ func watchVolumes(g *state.Group) {
 }
 
 // traceOrigins learns which volumes new servers come with, since all may have one only because the others have left.
-// found are the servers whose label is all that tells this process of their volumes.
-func (v *volumes) traceOrigins(found []*state.Server) {
+// inherited says that this process sees them for the first time, and that every server bears the label for one.
+func (v *volumes) traceOrigins(inherited bool) {
 	origins := map[string]memory.VolumeOrigin{}
 	for _, s := range v.Servers {
-		justJoined := s.Node != nil && s.Memory.IsNew() && !s.Memory.WasProven && !v.Now.After(v.SettledAt(s))
+		justJoined := s.Node != nil && s.Memory.IsNew() && v.Now.Sub(state.Later(s.Created, s.Node.Registered)) <= max(v.Warmup, time.Minute)
 		for _, name := range s.Memory.Static {
-			origin := cmp.Or(origins[name], v.Memory.Volumes[name])
+			last, known := v.Memory.Volumes[name]
+			origin := cmp.Or(origins[name], last)
 			if justJoined {
 				origin.Came = state.Later(origin.Came, s.Created)
+			} else if inherited || !known && !v.Memory.Watched.IsZero() {
+				origin.Lacked, origin.Few = state.Later(origin.Lacked, s.Created), inherited
 			}
 			origins[name] = origin
 		}
 	}
-	if len(origins) == 0 {
-		v.Memory.Volumes = nil
+	if v.Memory.Volumes = nil; len(origins) == 0 {
 		return
 	}
 	// A replacement that lacks one is undone, and says nothing of the old servers.
@@ -80,18 +78,10 @@ func (v *volumes) traceOrigins(found []*state.Server) {
 	for name, origin := range origins {
 		if i := slices.IndexFunc(witnesses, func(s *state.Server) bool { return !slices.Contains(s.Memory.Static, name) }); i >= 0 {
 			origin.Lacked = state.Later(origin.Lacked, witnesses[i].Created)
-			origins[name] = origin
 		}
+		origin.Few = origin.Few && origin.Added()
+		memory.Put(&v.Memory.Volumes, name, origin)
 	}
-	for _, s := range found {
-		for _, name := range s.Memory.Static {
-			if origin := origins[name]; v.having[name] == v.nodes {
-				origin.Lacked = state.Later(origin.Lacked, s.Created)
-				origins[name] = origin
-			}
-		}
-	}
-	v.Memory.Volumes = origins
 }
 
 // writers returns the task groups that write to a host volume. Whether the node suits one now is not asked: a driver or an attribute may come back.
@@ -110,14 +100,16 @@ func outsidePool(job *fleet.TaskGroup, s *state.Server) bool {
 func (v *volumes) needed(s *state.Server) string {
 	own := state.Rank(s.Node != nil)
 	for _, name := range s.Memory.Static {
-		peers, having, added := v.nodes-own, v.having[name]-own, v.Memory.Volumes[name].Added()
-		if having >= max(peers, 1) && !added {
+		peers, having, origin := v.nodes-own, v.having[name]-own, v.Memory.Volumes[name]
+		if having >= max(peers, 1) && !origin.Added() {
 			continue
 		}
 		for _, job := range v.writers() {
 			switch {
 			case !job.WritesTo(name), outsidePool(job, s):
-			case job.Type == fleet.System && !s.Memory.IsNew() && (2*having < peers || (peers == 0 || added) && s.Memory.Volume != ""):
+			case job.Type == fleet.System && !s.Memory.IsNew() && (2*having < peers || origin.Few && origin.Added()):
+				origin.Few = true
+				memory.Put(&v.Memory.Volumes, name, origin)
 				return "host volume " + name + ", which the system job " + job.Key.String() + " writes to"
 			case job.Type.Moves() && s.Node.Runs(job.Key):
 				return "host volume " + name + ", which job " + job.Key.String() + " writes to"
@@ -136,8 +128,8 @@ func (v *volumes) undeclared(s *state.Server) string {
 	}
 	for _, job := range v.writers() {
 		waits := job.Type.Moves() && !outsidePool(job, s) && (v.State.Jobs[job.Key].Placed < job.Count || s.Node.Runs(job.Key))
-		if i := slices.IndexFunc(job.HostVolumes, func(volume fleet.HostVolume) bool { return !volume.ReadOnly && v.having[volume.Name] == 0 }); waits && i >= 0 {
-			return "data of a host volume, while job " + job.Key.String() + " needs " + job.HostVolumes[i].Name + " and no node of the group declares that"
+		if waits && !slices.ContainsFunc(s.Memory.Static, job.WritesTo) {
+			return "data of a host volume that its node no longer declares, for which job " + job.Key.String() + " may be waiting"
 		}
 	}
 	return ""
