@@ -52,8 +52,8 @@ func Decide(st *state.State, groups []*state.Group, planned []state.Planned, sup
 	for _, g := range groups {
 		if g.Has(config.Allocation) && g.NomadReadable() {
 			own := queue
-			// A group whose cloud gives no answer must keep no other from buying.
-			if slices.ContainsFunc(g.Servers, g.Unanswered) {
+			// A group whose cloud gives no answer, or whose servers do not join, must keep no other from buying.
+			if slices.ContainsFunc(g.Servers, g.Unanswered) || g.Memory.JoinsFailing() {
 				own = newQueue(st, planned)
 			}
 			packers[g] = newPacker(g, supply, own)

@@ -124,6 +124,15 @@ func (k *packer) expect(p *pending, count int) {
 	k.expected, p.Count = append(k.expected, fleet.Pending{TaskGroup: p.TaskGroup, Count: count}), p.Count-count
 }
 
+// unneeded counts the empty servers that are left even if each expected allocation takes one.
+func (k *packer) unneeded() int {
+	left := len(k.empty)
+	for _, p := range k.expected {
+		left -= p.Count
+	}
+	return max(0, left)
+}
+
 func (k *packer) shape(choice fleet.Choice) *fit.Shape {
 	if k.shapes[choice] == nil {
 		k.shapes[choice] = k.Shape(choice)
@@ -138,7 +147,7 @@ func (k *packer) decide(t *Target, spare *spareRoom) {
 	present := usage{packed: placed}
 	present.Value = t.load(k, nodes, k.arriving, k.expected)
 	if len(k.expected) > 0 {
-		present.packed, present.last = max(placed, k.Size), status.NameJobs(keys(k.expected))
+		present.packed, present.last = max(placed, k.Size-k.unneeded()), status.NameJobs(keys(k.expected))
 	} else if last != nil {
 		present.last = "job " + last.Key.String()
 	}

@@ -25,6 +25,8 @@ type Supply interface {
 	AtLimit(g *state.Group) bool
 	Full(g *state.Group) bool
 	Capped(g *state.Group) bool
+	// AtMaxServers says that max_servers leaves it no place, counting those that the min of others needs.
+	AtMaxServers(g *state.Group) bool
 	// DeleteMakesRoom says that the caps would let it buy a server in the place of this one.
 	DeleteMakesRoom(g *state.Group, s *state.Server) bool
 	// CappedAtMin says that an unknown price would let it grow only to min, even without that server.

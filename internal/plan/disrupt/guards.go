@@ -326,7 +326,7 @@ func newServersInDoubt(gate *Gate, d *Disruption) *Refusal {
 		return nil
 	}
 	refusal := &Refusal{Reported: true, Test: d.shrinks()}
-	inStock := func(choice fleet.Choice) bool { return !d.Account.Catalog.Offers[choice].Scarce }
+	inStock := func(choice fleet.Choice) bool { return !d.Scarce(choice) }
 	switch {
 	case d.Now.Before(m.Doubt.Until):
 		refusal.Why = m.Doubt.Why + ", and no new server has been proven since"

@@ -64,9 +64,8 @@ func (r *round) shrink() {
 
 // placeIsAwaited reports whether max_servers keeps another group short. Under a cost cap or a quota, a delete may not help.
 func (r *round) placeIsAwaited() bool {
-	most := r.State.Config.Cloud(r.Cloud).MaxServers
-	return most != nil && len(r.Account.Servers) >= *most && slices.ContainsFunc(r.State.Groups, func(g *state.Group) bool {
-		return g != r.Group && g.Cloud == r.Cloud && r.gate.supply.Full(g) && len(g.Servers) < g.Max
+	return slices.ContainsFunc(r.State.Groups, func(g *state.Group) bool {
+		return g != r.Group && g.Cloud == r.Cloud && r.gate.supply.Full(g) && len(g.Servers) < g.Max && r.gate.supply.AtMaxServers(g)
 	})
 }
 

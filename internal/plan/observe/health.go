@@ -162,7 +162,7 @@ func pass(g *state.Group, s *state.Server) {
 		m.EndJoinFailures()
 	}
 	m.FailedJoins = slices.DeleteFunc(m.FailedJoins, func(f memory.FailedJoin) bool { return f.Choice == s.Memory.New })
-	if g.Account.Catalog.Offers[s.Choice()].Scarce {
+	if g.Scarce(s.Choice()) {
 		m.InStock = g.Now
 	}
 }

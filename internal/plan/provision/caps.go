@@ -175,6 +175,11 @@ func (p *Provisioner) CappedAtMin(g *state.Group, without *state.Server) bool {
 	return c.MaxHourlyCost != nil && (!slices.ContainsFunc(g.OnSale(), priced) || priced(without.Choice()) && c.unpriced != "")
 }
 
+// AtMaxServers implements disrupt.Supply.
+func (p *Provisioner) AtMaxServers(g *state.Group) bool {
+	return p.capsOf(g).roomByCount(p.buyers[g]) == 0
+}
+
 func (c *caps) roomByCount(b *buyer) int {
 	if c.MaxServers == nil {
 		return unlimited

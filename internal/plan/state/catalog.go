@@ -11,6 +11,7 @@ import (
 
 	"autoscaled/internal/fit"
 	"autoscaled/internal/fleet"
+	"autoscaled/internal/plan/memory"
 )
 
 // OnSale returns the group's choices that the catalog has, by type and then by location. With unfilled settings it has none.
@@ -91,6 +92,15 @@ func (g *Group) datacenterIn(location string) string {
 		return strings.ReplaceAll(g.Memory.Datacenters[other], other, location)
 	}
 	return ""
+}
+
+// Scarce reports whether the catalog shows the choice as sold out, or another group of the account has found it so in the last hour.
+func (g *Group) Scarce(choice fleet.Choice) bool {
+	return g.Account.Catalog.Offers[choice].Scarce || slices.ContainsFunc(g.State.Groups, func(other *Group) bool {
+		return other != g && other.Cloud == g.Cloud && slices.ContainsFunc(other.Memory.Refusals, func(r memory.Refusal) bool {
+			return r.Choice == choice && r.Kind == fleet.OutOfStock && g.Now.Sub(r.At) < time.Hour
+		})
+	})
 }
 
 // SettledAt is when a serving node has had time to start its drivers, plugins and system jobs.
