@@ -32,6 +32,8 @@ const (
 	LabelAlarms = "autoscaled/alarms"
 	// LabelCrashed is the Stamp of when a server was blamed for crashes, until that is over or an operator has run retry.
 	LabelCrashed = "autoscaled/crashed"
+	// LabelData holds a short hash of each static host volume on the server that holds data, with dots between them.
+	LabelData = "autoscaled/data"
 	// LabelKept repeats what keeps a server, for when Nomad has forgotten its node: KeptVolume, KeptCordon or KeptProtection.
 	LabelKept      = "autoscaled/kept"
 	KeptVolume     = "volume"

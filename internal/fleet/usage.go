@@ -114,6 +114,17 @@ func (t *TaskGroup) Writes() bool {
 	return len(t.OwnVolumes) > 0 || slices.ContainsFunc(t.HostVolumes, func(v HostVolume) bool { return !v.ReadOnly })
 }
 
+// Written returns the sources of the host volumes that it may leave data in.
+func (t *TaskGroup) Written() []string {
+	sources := slices.Clone(t.OwnVolumes)
+	for _, v := range t.HostVolumes {
+		if !v.ReadOnly {
+			sources = append(sources, v.Name)
+		}
+	}
+	return sources
+}
+
 // WritesTo reports whether it may leave data in a node's host volume of that name.
 func (t *TaskGroup) WritesTo(volume string) bool {
 	source, _, indexed := strings.Cut(volume, "[")

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"autoscaled/internal/fleet"
@@ -68,6 +69,7 @@ func relabel(s *state.Server, alarms string, waived time.Time) (change fleet.Lab
 	for _, label := range []struct{ key, was, value, records string }{
 		{fleet.LabelAlarms, s.Marks.Alarms, alarms, memory.DescribeAlarms(alarms)},
 		{fleet.LabelCrashed, s.Marks.Crashed, crashed, "that allocations have crashed on it"},
+		{fleet.LabelData, s.Marks.Data, strings.Join(s.Memory.Data, "."), "which of its host volumes hold data"},
 		{fleet.LabelKept, s.Marks.Kept, kept, "what keeps it"},
 	} {
 		switch label.value {
@@ -88,7 +90,7 @@ func keptFor(s *state.Server) string {
 		return fleet.KeptCordon
 	case s.WasProtected != "":
 		return fleet.KeptProtection
-	case s.Memory.Volume != "" || s.AddedVolume:
+	case s.Memory.Volume != "":
 		return fleet.KeptVolume
 	}
 	return ""

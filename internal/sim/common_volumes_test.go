@@ -47,6 +47,17 @@ func TestAShrinkKeepsTwoDatabasesWhoseVolumesShareAName(t *testing.T) {
 			s.run(30 * time.Minute)
 			upset()
 		},
+		"while one runs a protected job": func(s *scenario, db []*Machine, upset func()) {
+			s.place(db[0], Job{Name: "vault", CPU: 100, Protected: true})
+			s.run(10 * time.Minute)
+			upset()
+		},
+		"after Nomad has moved one beside the other": func(s *scenario, db []*Machine, upset func()) {
+			db[0].Reboot(30 * time.Minute)
+			s.run(2 * time.Minute)
+			upset()
+			s.run(time.Hour)
+		},
 		"after one was stopped for a while": func(s *scenario, db []*Machine, upset func()) {
 			s.Nomad.Scale("db0", 0)
 			s.run(5 * time.Minute)
@@ -113,23 +124,47 @@ func TestAShrinkKeepsBothServersOnWhichASystemJobHasData(t *testing.T) {
 	})
 }
 
-func TestAServerIsKeptWhoseClientNoLongerDeclaresItsVolume(t *testing.T) {
-	eachUpset(t, func(t *testing.T, upset func(*stage)) {
-		s, all, db := withData(t, 3, Job{})
-		s.placeOn(all[1:], Job{Name: "shop", Count: 2, CPU: 100, DistinctHosts: true})
-		db.Reboot(2 * time.Minute)
-		s.run(time.Minute)
-		db.Node.traits.HostVolumes = nil
-		db.Node.changed()
-		s.run(2 * time.Hour)
-		upset(s.stage)
-		s.load(2)
-		s.run(2 * time.Hour)
-		s.want(db.Exists(), "it is kept while postgres waits")
-		s.Nomad.Scale("postgres", 0)
-		s.run(2 * time.Hour)
-		s.wantServers(2)
-	})
+func TestAServerIsKeptForItsDataThoughAMistakeKeepsTheJobOffIt(t *testing.T) {
+	for name, mistake := range map[string]func(s *scenario, db *Node){
+		"undeclared":   func(_ *scenario, db *Node) { db.traits.HostVolumes = nil },
+		"another pool": func(_ *scenario, db *Node) { db.traits.Pool = "other" },
+		"one of two undeclared": func(s *scenario, db *Node) {
+			j := s.Nomad.job("postgres")
+			j.taskGroup.HostVolumes = append(j.taskGroup.HostVolumes, fleet.HostVolume{Name: "logs"})
+			db.traits.HostVolumes = []fleet.HostVolume{{Name: "logs"}}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			eachUpset(t, func(t *testing.T, upset func(*stage)) {
+				s, all, db := withData(t, 3, Job{})
+				s.placeOn(all[1:], Job{Name: "shop", Count: 2, CPU: 100, DistinctHosts: true})
+				db.Reboot(2 * time.Minute)
+				s.run(time.Minute)
+				mistake(s, db.Node)
+				db.Node.changed()
+				s.run(20 * time.Minute)
+				s.Nomad.Blind("default")
+				s.run(5 * time.Minute)
+				upset(s.stage)
+				s.Nomad.Blind("")
+				s.load(2)
+				s.run(2 * time.Hour)
+				s.want(db.Exists(), "it is kept while postgres waits")
+			})
+		})
+	}
+}
+
+func TestAServerMayGoOnceItsDataHasMovedAndItsVolumeIsUndeclared(t *testing.T) {
+	s, db := twoDatabases(t)
+	db[0].Reboot(2 * time.Minute)
+	s.load(1)
+	s.run(time.Hour)
+	s.wantNumber("servers with data", kept(db), 2)
+	db[0].Node.traits.HostVolumes = nil
+	db[0].Node.changed()
+	s.run(time.Hour)
+	s.want(!db[0].Exists() && db[1].Exists(), "only the server with both databases is left"+s.standing())
 }
 
 func TestAFixedImageRollsAfterOneThatLackedTheVolumeWasUndone(t *testing.T) {

@@ -289,8 +289,6 @@ type Purge struct {
 type VolumeOrigin struct {
 	Came   time.Time `json:"came,omitzero"`
 	Lacked time.Time `json:"lacked,omitzero"`
-	// Few says that a system job has written to it while most servers lacked it.
-	Few bool `json:"few,omitempty"`
 }
 
 // Added reports whether the volume does not come with a new server, so that someone has added it.

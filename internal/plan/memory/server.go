@@ -19,8 +19,9 @@ type Server struct {
 	// Volume names a host volume with data that its node had when last seen, and Protected its meta. Nomad forgets a node that stays down.
 	Volume    string `json:"volume,omitempty"`
 	Protected bool   `json:"protected,omitempty"`
-	// Static are the writable host volumes that its node had when last seen.
+	// Static are the writable static host volumes that its node had when last seen. Data has a digest of each that holds data.
 	Static []string `json:"static,omitempty"`
+	Data   []string `json:"data,omitempty"`
 	// Protectors are the protected jobs that it has run, and that are not known to do without it.
 	Protectors []fleet.TaskGroupKey `json:"protectors,omitempty"`
 	// Eligible and LastDrain are its node's, as last seen. Shutdown is when it drained itself, having been eligible.

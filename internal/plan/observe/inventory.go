@@ -3,6 +3,7 @@ package observe
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"autoscaled/internal/fleet"
@@ -22,6 +23,7 @@ func recallServers(g *state.Group) {
 			recalled++
 		} else {
 			copies[i].Killed = fleet.StampTime(s.Marks.Crashed)
+			copies[i].Data = strings.FieldsFunc(s.Marks.Data, func(r rune) bool { return r == '.' })
 		}
 		s.Memory, s.Busy = &copies[i], g.State.Busy[action.Subject{Kind: action.ServerID, Account: g.Cloud, ID: s.ID}]
 		s.Memory.Name, s.Memory.Location = s.Name, s.Location

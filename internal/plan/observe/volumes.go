@@ -3,12 +3,19 @@ package observe
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"autoscaled/internal/fleet"
 	"autoscaled/internal/plan/memory"
 	"autoscaled/internal/plan/state"
 )
+
+// A static host volume that new servers come with is taken for a cache. One that was added to some holds data once a job has
+// written to it. That is noted on the server, so it stays true whatever becomes of its peers, its node or this process.
+
+// mostData is as many digests as fit in a label.
+const mostData = 10
 
 // volumes are the writable static host volumes of a group's nodes.
 type volumes struct {
@@ -22,39 +29,39 @@ type volumes struct {
 // watchVolumes notes for each server a host volume whose data would go with it.
 func watchVolumes(g *state.Group) {
 	v := volumes{Group: g, having: map[string]int{}}
-	labelled := 0
 	for _, s := range g.Servers {
 		if s.Node == nil {
 			continue
 		}
-		labelled += state.Rank(s.Memory.Static == nil && s.Marks.Kept == fleet.KeptVolume && len(s.Node.DynamicVolumes) == 0)
 		v.nodes, s.Memory.Static = v.nodes+1, nil
 		for _, volume := range s.Node.HostVolumes {
-			if !volume.ReadOnly {
+			if !volume.ReadOnly && !slices.Contains(s.Node.DynamicVolumes, volume.Name) {
 				s.Memory.Static = append(s.Memory.Static, volume.Name)
 				v.having[volume.Name]++
 			}
 		}
 	}
-	v.traceOrigins(labelled == v.nodes)
+	v.traceOrigins()
 	for _, s := range g.Servers {
-		switch m := s.Memory; {
+		m, static := s.Memory, ""
+		if g.State.Nomad.Cluster != nil {
+			static = cmp.Or(v.weigh(s), v.holds(s))
+		}
+		switch {
 		case s.Node != nil && len(s.Node.DynamicVolumes) > 0:
 			m.Volume = "dynamic host volume " + s.Node.DynamicVolumes[0]
 		case s.Node != nil:
-			m.Volume = cmp.Or(v.needed(s), v.undeclared(s))
-			s.AddedVolume = slices.ContainsFunc(m.Static, func(name string) bool { return v.having[name] == v.nodes && v.Memory.Volumes[name].Added() })
+			m.Volume = static
 		case s.Marks.Kept == fleet.KeptVolume:
 			m.Volume = cmp.Or(m.Volume, "host volumes of its former node")
-		case m.Volume == "" && g.State.Nomad.Cluster != nil:
-			m.Volume = v.needed(s)
+		default:
+			m.Volume = cmp.Or(m.Volume, static)
 		}
 	}
 }
 
 // traceOrigins learns which volumes new servers come with, since all may have one only because the others have left.
-// inherited says that this process sees them for the first time, and that every server bears the label for one.
-func (v *volumes) traceOrigins(inherited bool) {
+func (v *volumes) traceOrigins() {
 	origins := map[string]memory.VolumeOrigin{}
 	for _, s := range v.Servers {
 		justJoined := s.Node != nil && s.Memory.IsNew() && v.Now.Sub(state.Later(s.Created, s.Node.Registered)) <= max(v.Warmup, time.Minute)
@@ -63,8 +70,8 @@ func (v *volumes) traceOrigins(inherited bool) {
 			origin := cmp.Or(origins[name], last)
 			if justJoined {
 				origin.Came = state.Later(origin.Came, s.Created)
-			} else if inherited || !known && !v.Memory.Watched.IsZero() {
-				origin.Lacked, origin.Few = state.Later(origin.Lacked, s.Created), inherited
+			} else if !known && !v.Memory.Watched.IsZero() {
+				origin.Lacked = state.Later(origin.Lacked, s.Created) // until now
 			}
 			origins[name] = origin
 		}
@@ -79,12 +86,74 @@ func (v *volumes) traceOrigins(inherited bool) {
 		if i := slices.IndexFunc(witnesses, func(s *state.Server) bool { return !slices.Contains(s.Memory.Static, name) }); i >= 0 {
 			origin.Lacked = state.Later(origin.Lacked, witnesses[i].Created)
 		}
-		origin.Few = origin.Few && origin.Added()
 		memory.Put(&v.Memory.Volumes, name, origin)
 	}
 }
 
-// writers returns the task groups that write to a host volume. Whether the node suits one now is not asked: a driver or an attribute may come back.
+// weigh returns why a job cannot do without a volume that the server's node has, and keeps the server's Data up to date.
+func (v *volumes) weigh(s *state.Server) (why string) {
+	m, own := s.Memory, state.Rank(s.Node != nil)
+	for _, name := range m.Static {
+		peers, having, origin := v.nodes-own, v.having[name]-own, v.Memory.Volumes[name]
+		if having >= peers && !origin.Came.IsZero() && !origin.Added() && len(m.Data) > 0 {
+			m.Data = slices.DeleteFunc(slices.Clone(m.Data), func(digest string) bool { return digest == digestOf(name) })
+		}
+		if having >= max(peers, 1) && !origin.Added() {
+			continue
+		}
+		for _, job := range v.writers() {
+			// Whether the node suits the job now is not asked: a driver or an attribute may come back.
+			elsewhere := s.Node != nil && job.Pool != "all" && job.Pool != s.Node.Pool
+			if !job.WritesTo(name) || elsewhere || job.Type == fleet.System && 2*having >= peers {
+				continue
+			}
+			use := v.use(s, job, name)
+			added := origin.Added() || len(v.Servers) == 1 && origin.Came.IsZero()
+			if use != "" && added && s.Node.Runs(job.Key) && len(m.Data) < mostData && !slices.Contains(m.Data, digestOf(name)) {
+				m.Data = append(slices.Clone(m.Data), digestOf(name))
+			}
+			why = cmp.Or(why, use)
+		}
+	}
+	return why
+}
+
+// holds returns why a job cannot do without the server's Data, which is on its disk even if its node no longer declares the volume.
+func (v *volumes) holds(s *state.Server) string {
+	if len(s.Memory.Data) == 0 {
+		return ""
+	}
+	for _, job := range v.writers() {
+		for _, name := range job.Written() {
+			if !slices.Contains(s.Memory.Data, digestOf(name)) {
+				continue
+			}
+			if use := v.use(s, job, name); use != "" {
+				return use
+			}
+			// Nomad may have moved the job to another volume of that name, which does not have its data.
+			if job.Type.Moves() && slices.ContainsFunc(s.Memory.Static, job.WritesTo) {
+				return "host volume " + name + ", which job " + job.Key.String() + " has written to"
+			}
+		}
+	}
+	return ""
+}
+
+// use says how the job depends on the server's volume of that name, if it does.
+func (v *volumes) use(s *state.Server, job *fleet.TaskGroup, name string) string {
+	switch {
+	case job.Type == fleet.System && !s.Memory.IsNew() && slices.ContainsFunc(s.Memory.Static, job.WritesTo):
+		return "host volume " + name + ", which the system job " + job.Key.String() + " writes to"
+	case job.Type.Moves() && s.Node.Runs(job.Key):
+		return "host volume " + name + ", which job " + job.Key.String() + " writes to"
+	case job.Type.Moves() && v.State.Jobs[job.Key].Placed < job.Count:
+		return "host volume " + name + ", for which job " + job.Key.String() + " waits"
+	}
+	return ""
+}
+
+// writers returns the task groups that write to a host volume.
 func (v *volumes) writers() []*fleet.TaskGroup {
 	if v.listed == nil {
 		v.listed = slices.DeleteFunc(append([]*fleet.TaskGroup{}, v.State.Nomad.Cluster.TaskGroups...), func(job *fleet.TaskGroup) bool { return !job.Writes() })
@@ -92,45 +161,8 @@ func (v *volumes) writers() []*fleet.TaskGroup {
 	return v.listed
 }
 
-func outsidePool(job *fleet.TaskGroup, s *state.Server) bool {
-	return s.Node != nil && job.Pool != "all" && job.Pool != s.Node.Pool
-}
-
-// needed names a volume of the server that a job cannot do without. One that every server has may come with the group's settings.
-func (v *volumes) needed(s *state.Server) string {
-	own := state.Rank(s.Node != nil)
-	for _, name := range s.Memory.Static {
-		peers, having, origin := v.nodes-own, v.having[name]-own, v.Memory.Volumes[name]
-		if having >= max(peers, 1) && !origin.Added() {
-			continue
-		}
-		for _, job := range v.writers() {
-			switch {
-			case !job.WritesTo(name), outsidePool(job, s):
-			case job.Type == fleet.System && !s.Memory.IsNew() && (2*having < peers || origin.Few && origin.Added()):
-				origin.Few = true
-				memory.Put(&v.Memory.Volumes, name, origin)
-				return "host volume " + name + ", which the system job " + job.Key.String() + " writes to"
-			case job.Type.Moves() && s.Node.Runs(job.Key):
-				return "host volume " + name + ", which job " + job.Key.String() + " writes to"
-			case job.Type.Moves() && v.State.Jobs[job.Key].Placed < job.Count:
-				return "host volume " + name + ", for which job " + job.Key.String() + " waits"
-			}
-		}
-	}
-	return ""
-}
-
-// undeclared keeps a server whose client has lost a volume from its configuration: the data is still on its disk.
-func (v *volumes) undeclared(s *state.Server) string {
-	if s.Marks.Kept != fleet.KeptVolume {
-		return ""
-	}
-	for _, job := range v.writers() {
-		waits := job.Type.Moves() && !outsidePool(job, s) && (v.State.Jobs[job.Key].Placed < job.Count || s.Node.Runs(job.Key))
-		if waits && !slices.ContainsFunc(s.Memory.Static, job.WritesTo) {
-			return "data of a host volume that its node no longer declares, for which job " + job.Key.String() + " may be waiting"
-		}
-	}
-	return ""
+// digestOf leaves out the index of a volume that each allocation has for itself.
+func digestOf(volume string) string {
+	source, _, _ := strings.Cut(volume, "[")
+	return state.Digest(source, 5)
 }

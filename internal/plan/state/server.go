@@ -66,8 +66,6 @@ type Server struct {
 	Protected, WasProtected string
 	// Protect is the command that set its label, if that gave a reason.
 	Protect *status.Override
-	// AddedVolume says that it has a host volume which all its peers have too, though new servers do not come with it.
-	AddedVolume bool
 
 	Health   Health
 	Standing Standing
@@ -114,14 +112,14 @@ type Burden struct {
 }
 
 // Marks are the values of the labels that every pass reads. Each is named after its key in package fleet.
-type Marks struct{ Spec, Leaving, Replace, Replaces, Cheaper, Alarms, Crashed, Kept string }
+type Marks struct{ Spec, Leaving, Replace, Replaces, Cheaper, Alarms, Crashed, Data, Kept string }
 
 // NewServer returns a server of which nothing is known but what the cloud says.
 func NewServer(server *fleet.Server) Server {
 	l := server.Labels
 	return Server{Server: server, Marks: Marks{
 		Spec: l[fleet.LabelSpec], Leaving: l[fleet.LabelLeaving], Replace: l[fleet.LabelReplace], Replaces: l[fleet.LabelReplaces],
-		Cheaper: l[fleet.LabelCheaper], Alarms: l[fleet.LabelAlarms], Crashed: l[fleet.LabelCrashed], Kept: l[fleet.LabelKept],
+		Cheaper: l[fleet.LabelCheaper], Alarms: l[fleet.LabelAlarms], Crashed: l[fleet.LabelCrashed], Data: l[fleet.LabelData], Kept: l[fleet.LabelKept],
 	}}
 }
 
