@@ -227,3 +227,19 @@ func TestMakingRoomBesideASystemJobIsNoLoop(t *testing.T) {
 	s.wantAtMost("bought", len(s.bought()), 5)
 	s.wantAtMost("drains", s.count(OpDrain), 5)
 }
+
+func TestNoRoomIsMadeWhileAnUnknownPriceStopsAllPurchases(t *testing.T) {
+	s := givenPriced(t, "max_hourly_cost = 1.0", web(fullyAllocated, halfHourHold, twoSizes))
+	s.config.Interval = time.Minute
+	s.Nomad.Submit(Job{Name: "app", Count: 3, CPU: 100, MemoryMB: 3000})
+	s.run(2 * time.Hour)
+	for choice, offer := range s.cloud.Offers {
+		offer.Price = nil
+		s.cloud.Offers[choice] = offer
+	}
+	s.restart()
+	s.Nomad.Submit(Job{Name: "big", Count: 1, CPU: 100, MemoryMB: 9000})
+	s.Nomad.Scale("app", 1)
+	s.run(3 * time.Hour)
+	s.wantServers(3)
+}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"autoscaled/internal/fleet"
+	"autoscaled/internal/status"
 )
 
 // These stories are of groups that share an account or the pending allocations.
@@ -38,6 +39,16 @@ func TestAGroupWhoseJoinsAreFailingKeepsNoOtherFromBuying(t *testing.T) {
 		s.Nomad.Scale("app", count)
 		s.within(5*time.Minute, "app has its count", s.serves("app", count))
 	}
+}
+
+func TestAJobThatFitsNoServerIsNamedWhileJoinsAreFailing(t *testing.T) {
+	s := given(t, web(byAllocation))
+	s.newOnesNeverJoin()
+	s.Nomad.Submit(Job{Name: "app", Count: 1, CPU: 100})
+	s.Nomad.Submit(Job{Name: "huge", Count: 1, CPU: 100, MemoryMB: 90000})
+	s.run(2 * time.Hour)
+	s.wantProblem(status.ProblemJoinsFailing)
+	s.wantProblem(status.ProblemUnplaceable, "huge")
 }
 
 func TestThePaidHourIsNotKeptWhileAReservedPlaceKeepsAGroupShort(t *testing.T) {

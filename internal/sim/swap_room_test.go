@@ -294,3 +294,18 @@ func TestNoSwapGivesUpALargeServerThatIsSoldOut(t *testing.T) {
 		})
 	}
 }
+
+func TestTheOnlyLargeServerIsNotSwappedAfterItsTypeWasRefused(t *testing.T) {
+	s := givenPriced(t, web(fullyAllocated, halfHourHold, whenCheaper, "server.types = ['cx43', 'cx23']"))
+	s.config.Interval = time.Minute
+	large := s.add("cx43", "", 5*time.Hour)
+	s.place(large, Job{Name: "app", MemoryMB: 1000})
+	s.place(large, Job{Name: "big", MemoryMB: 9000})
+	s.run(time.Hour)
+	s.cloud.SoldOut[large.Choice()] = true
+	s.Nomad.Scale("big", 2)
+	s.run(20 * time.Minute)
+	s.Nomad.Scale("big", 0)
+	s.run(4 * time.Hour)
+	s.want(large.Exists(), "the large server is kept")
+}

@@ -70,19 +70,26 @@ func Decide(st *state.State, groups []*state.Group, planned []state.Planned, sup
 			packers[g].decide(t, &spare)
 		}
 	}
-	for _, p := range queue {
-		for _, g := range groups {
-			if why := p.refusals[g]; why != "" {
-				memory.Put(&targets[g].Refused, p.TaskGroup.Key, why)
-			}
-			if why := p.refusals[g]; why != "" && !p.wanted && p.Count > 0 {
-				detail := "nothing is bought for job " + p.TaskGroup.Key.String() + ", since it " + why
-				targets[g].Flag(status.ProblemUnplaceable, p.TaskGroup.Key.String(), detail, p.TaskGroup.Key)
-				targets[g].Block(status.LimitNoFit, detail, time.Time{})
-			}
-		}
+	for _, g := range groups {
+		targets[g].reportRefusals(g, queue)
 	}
 	return targets
+}
+
+// reportRefusals goes by the shared queue for whether another group will serve a job, also for a group that has its own.
+func (t *Target) reportRefusals(g *state.Group, shared []*pending) {
+	for _, p := range t.pending {
+		why := p.refusals[g]
+		if why == "" {
+			continue
+		}
+		memory.Put(&t.Refused, p.TaskGroup.Key, why)
+		if all := shared[p.index]; !p.wanted && p.Count > 0 && !all.wanted && all.Count > 0 {
+			detail := "nothing is bought for job " + p.TaskGroup.Key.String() + ", since it " + why
+			t.Flag(status.ProblemUnplaceable, p.TaskGroup.Key.String(), detail, p.TaskGroup.Key)
+			t.Block(status.LimitNoFit, detail, time.Time{})
+		}
+	}
 }
 
 // usage is an allocation policy's reading: the allocations in full servers, and the servers that they pack into.

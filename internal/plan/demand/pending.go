@@ -15,6 +15,8 @@ import (
 // pending is allocations that Nomad could not place. Count is those that no group has taken on yet.
 type pending struct {
 	fleet.Pending
+	// index is its place in a new queue.
+	index int
 	// wanted says that some group's new server could take one; refusals say why each other group's could not.
 	wanted   bool
 	refusals map[*state.Group]string
@@ -28,10 +30,10 @@ type pending struct {
 func newQueue(st *state.State, planned []state.Planned) (queue []*pending) {
 	if st.Nomad.Cluster != nil && st.Nomad.Err == nil {
 		for _, p := range st.Nomad.Cluster.Pending {
-			queue = append(queue, &pending{Pending: p, refusals: map[*state.Group]string{}})
+			queue = append(queue, &pending{Pending: p, index: len(queue), refusals: map[*state.Group]string{}})
 		}
 		for _, p := range planned {
-			queue = append(queue, &pending{Pending: p.Pending, refusals: map[*state.Group]string{}, planned: true, dry: p.Dry, displaced: p.Displaced})
+			queue = append(queue, &pending{Pending: p.Pending, index: len(queue), refusals: map[*state.Group]string{}, planned: true, dry: p.Dry, displaced: p.Displaced})
 		}
 	}
 	return queue

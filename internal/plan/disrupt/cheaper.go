@@ -149,7 +149,7 @@ func (r *round) leavesRoomToGrow(choice, old fleet.Choice) bool {
 	if slices.Index(r.Server.Types, choice.Type) <= slices.Index(r.Server.Types, old.Type) || !r.smallerType(choice, old) {
 		return true
 	}
-	asLarge := func(c fleet.Choice) bool { return !r.smallerType(c, old) && !r.Account.Catalog.Offers[c].Scarce }
+	asLarge := func(c fleet.Choice) bool { return !r.smallerType(c, old) && !r.Scarce(c, 24*time.Hour) }
 	if slices.Contains(r.Server.Types, old.Type) && !slices.ContainsFunc(r.OnSale(), asLarge) {
 		return false // it could not be bought back
 	}

@@ -322,11 +322,12 @@ func newServersFail(d *Disruption) *Refusal {
 // A doubt holds back only the start of a removal that the daemon has chosen, and that gets no replacement first.
 func newServersInDoubt(gate *Gate, d *Disruption) *Refusal {
 	s, m := d.Remove, d.Memory
-	if d.begun() || s.Replacement != nil || s.Duplicate || d.Step == Buy || d.Cause == Asked || d.Cause == MakeRoom && gate.outOfRoom(d.Group) {
+	makesRoom := d.Cause == MakeRoom && gate.outOfRoom(d.Group) && !gate.supply.CappedAtMin(d.Group, s)
+	if d.begun() || s.Replacement != nil || s.Duplicate || d.Step == Buy || d.Cause == Asked || makesRoom {
 		return nil
 	}
 	refusal := &Refusal{Reported: true, Test: d.shrinks()}
-	inStock := func(choice fleet.Choice) bool { return !d.Scarce(choice) }
+	inStock := func(choice fleet.Choice) bool { return !d.Scarce(choice, time.Hour) }
 	switch {
 	case d.Now.Before(m.Doubt.Until):
 		refusal.Why = m.Doubt.Why + ", and no new server has been proven since"

@@ -162,7 +162,7 @@ func pass(g *state.Group, s *state.Server) {
 		m.EndJoinFailures()
 	}
 	m.FailedJoins = slices.DeleteFunc(m.FailedJoins, func(f memory.FailedJoin) bool { return f.Choice == s.Memory.New })
-	if g.Scarce(s.Choice()) {
+	if g.Scarce(s.Choice(), time.Hour) {
 		m.InStock = g.Now
 	}
 }

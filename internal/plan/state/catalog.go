@@ -94,11 +94,11 @@ func (g *Group) datacenterIn(location string) string {
 	return ""
 }
 
-// Scarce reports whether the catalog shows the choice as sold out, or another group of the account has found it so in the last hour.
-func (g *Group) Scarce(choice fleet.Choice) bool {
+// Scarce reports whether the catalog shows the choice as sold out, or a group of the account has found it so within that time, and has had none since.
+func (g *Group) Scarce(choice fleet.Choice, within time.Duration) bool {
 	return g.Account.Catalog.Offers[choice].Scarce || slices.ContainsFunc(g.State.Groups, func(other *Group) bool {
-		return other != g && other.Cloud == g.Cloud && slices.ContainsFunc(other.Memory.Refusals, func(r memory.Refusal) bool {
-			return r.Choice == choice && r.Kind == fleet.OutOfStock && g.Now.Sub(r.At) < time.Hour
+		return other.Cloud == g.Cloud && slices.ContainsFunc(other.Memory.Refusals, func(r memory.Refusal) bool {
+			return r.Choice == choice && r.Kind == fleet.OutOfStock && g.Now.Sub(r.At) < within
 		})
 	})
 }
