@@ -2,32 +2,26 @@ package sim
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
 	"autoscaled/internal/fleet"
 )
 
-// everyServerHas gives each server the volume, and each later one as soon as it has joined.
-// It returns the servers that are done, so that a story can leave one out.
-func (s *scenario) everyServerHas(volume string) (has map[*Machine]bool) {
-	has = map[*Machine]bool{}
-	give := func() {
-		for _, m := range s.cloud.Machines("web") {
-			if m.Node != nil && !has[m] {
-				has[m] = true
-				m.Node.AddVolume(volume, false)
-			}
+// everyServerHas gives the volume to each server that lacks it, and has later ones come with it.
+func (s *scenario) everyServerHas(volume string) {
+	s.Nomad.Volumes = append(s.Nomad.Volumes, fleet.HostVolume{Name: volume})
+	for _, m := range s.cloud.Machines("web") {
+		if m.Node != nil && !slices.Contains(m.Node.traits.HostVolumes, fleet.HostVolume{Name: volume}) {
+			m.Node.AddVolume(volume, false)
 		}
 	}
-	give()
-	s.every(time.Second, give)
-	return has
 }
 
 // twoDatabases has a group of five shrink to the two servers that hold a database each, in volumes of one name.
-func twoDatabases(t *testing.T, lines ...string) (*scenario, []*Machine) {
-	s := given(t, web(lines...))
+func twoDatabases(t *testing.T) (*scenario, []*Machine) {
+	s := given(t, web())
 	db := s.servers(5)[:2]
 	for i, m := range db {
 		m.Node.AddVolume("data", false)
@@ -57,6 +51,14 @@ func TestAShrinkKeepsTwoDatabasesWhoseVolumesShareAName(t *testing.T) {
 			s.run(2 * time.Minute)
 			upset()
 			s.run(time.Hour)
+		},
+		"after a third was set up as soon as its server joined": func(s *scenario, _ []*Machine, upset func()) {
+			s.load(3)
+			s.within(10*time.Minute, "it has joined", func() bool { return len(s.bought()) > 0 && s.bought()[0].Node != nil })
+			s.run(30 * time.Second)
+			s.bought()[0].Node.AddVolume("data", false)
+			s.run(time.Hour)
+			upset()
 		},
 		"after one was stopped for a while": func(s *scenario, db []*Machine, upset func()) {
 			s.Nomad.Scale("db0", 0)
@@ -170,11 +172,11 @@ func TestAServerMayGoOnceItsDataHasMovedAndItsVolumeIsUndeclared(t *testing.T) {
 func TestAFixedImageRollsAfterOneThatLackedTheVolumeWasUndone(t *testing.T) {
 	eachUpset(t, func(t *testing.T, upset func(*stage)) {
 		s := given(t, web(onChange))
-		done := s.everyServerHas("cache")
+		s.everyServerHas("cache")
 		old := s.proven(3)
 		s.Nomad.Submit(Job{Name: "shop", Count: 3, CPU: 100, Volume: "cache", DistinctHosts: true})
 		s.run(2 * time.Hour)
-		s.cloud.OnCreate = func(m *Machine) { done[m] = true }
+		s.cloud.OnCreate = func(m *Machine) { m.NoVolumes = true }
 		s.reload(web(onChange, newImage))
 		s.run(10 * time.Minute)
 		upset(s.stage)
@@ -237,9 +239,6 @@ func TestABrokenServerWithAVolumeThatAllHaveGoesThoughNomadCollectsItsNode(t *te
 	servers[0].PowerOff()
 	s.run(50 * time.Second)
 	servers[0].Node.purge()
-	s.runner.Kill() // so that it does not see the new node before that has its volume
-	s.runner.Run(time.Minute)
-	s.restart()
 	s.run(12 * time.Hour)
 	s.want(!servers[0].Exists(), "the broken server has gone"+s.standing())
 }
@@ -264,11 +263,11 @@ func TestAShrinkKeepsDatabasesWhoseVolumeWasAddedToAllServersAtOnce(t *testing.T
 		for _, m := range db {
 			m.Node.AddVolume("data", false)
 		}
-		for i, m := range db {
-			s.place(m, Job{Name: fmt.Sprint("db", i), CPU: 100, Volume: "data"})
-		}
+		s.place(db[0], Job{Name: "db0", CPU: 100, Volume: "data"})
 		s.run(time.Hour)
 		upset(s.stage)
+		s.run(time.Hour)
+		s.place(db[1], Job{Name: "db1", CPU: 100, Volume: "data"})
 		s.load(1)
 		s.run(2 * time.Hour)
 		s.wantNumber("servers with data", kept(db), 2)
@@ -291,5 +290,25 @@ func TestOneDatabaseDoesNotMakeTheVolumeThatAllComeWithCount(t *testing.T) {
 		s.run(2 * time.Hour)
 		s.wantServers(2)
 		s.want(all[0].Exists(), "the database's server is kept")
+	})
+}
+
+func TestAVolumeThatARollHasBroughtDoesNotBlockTheNextRoll(t *testing.T) {
+	eachUpset(t, func(t *testing.T, upset func(*stage)) {
+		s := given(t, web(onChange))
+		old := s.settled(2)
+		s.Nomad.Volumes = []fleet.HostVolume{{Name: "cache"}}
+		s.reload(web(onChange, newImage))
+		s.within(time.Hour, "the second replacement is bought", func() bool { return len(s.bought()) == 4 })
+		s.run(5 * time.Minute)
+		s.wantNumber("old servers", kept(old), 1)
+		upset(s.stage)
+		s.run(time.Hour)
+		second := s.cloud.Machines("web")
+		s.Nomad.Submit(Job{Name: "shop", Count: 2, CPU: 100, Volume: "cache", DistinctHosts: true})
+		s.run(10 * time.Minute)
+		s.reload(web(onChange, "server.image = 'third'"))
+		s.run(2 * time.Hour)
+		s.wantNumber("servers of the second image", kept(second), 0)
 	})
 }

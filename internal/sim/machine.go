@@ -47,9 +47,9 @@ type Flaws struct {
 	NeverJoins            bool
 	// NodeName is the name under which it joins, if not its own.
 	NodeName string
-	// JoinsIneligible, NoDocker and NoClass are how its node registers, and ReservesMB the memory that it keeps, if not the usual.
-	JoinsIneligible, NoDocker, NoClass bool
-	ReservesMB                         int
+	// JoinsIneligible, NoDocker, NoClass and NoVolumes are how its node registers, and ReservesMB the memory that it keeps, if not the usual.
+	JoinsIneligible, NoDocker, NoClass, NoVolumes bool
+	ReservesMB                                    int
 	// TasksCrash fails every service allocation on it, and BatchFails every batch allocation.
 	TasksCrash, BatchFails bool
 	// DrainEndMissed keeps the drain of its node running until the deadline, or until it is sent again.

@@ -55,6 +55,9 @@ func (n *Nomad) traitsOf(m *Machine) fleet.Traits {
 	if m.NoClass {
 		traits.Class = ""
 	}
+	if !m.NoVolumes {
+		traits.HostVolumes = slices.Clip(n.Volumes)
+	}
 	if m.NoDocker {
 		traits.Drivers = []string{"exec"}
 	}

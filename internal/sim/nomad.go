@@ -21,6 +21,8 @@ type Nomad struct {
 	MinHealthy time.Duration
 	// ShutdownDrain is the deadline of the clients' drain_on_shutdown; zero where they have none.
 	ShutdownDrain time.Duration
+	// Volumes are the static host volumes that new nodes register with.
+	Volumes []fleet.HostVolume
 	// LocationMeta, if set, is a key of node meta that clients set to their server's location.
 	LocationMeta string
 	// Skew is how far its clock is ahead, in scaling events.

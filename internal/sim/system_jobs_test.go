@@ -200,7 +200,7 @@ func TestASystemJobThatRunsNowhereBlocksNothing(t *testing.T) {
 		withAndWithout(t, what+" volume", func(t *testing.T, volume bool) {
 			s := given(t, web(halfHourHold, onChange))
 			s.config.Interval = 15 * time.Second
-			s.giveEveryNodeLogs()
+			s.everyServerHas("logs")
 			old := s.proven(4)
 			job := Job{Name: "vector", Type: fleet.System, CPU: 100, Unplaceable: true}
 			if volume {
@@ -218,7 +218,7 @@ func TestAGroupOfOneWithALogShipperIsRepaired(t *testing.T) {
 		t.Run(fmt.Sprint("max ", most), func(t *testing.T) {
 			s := given(t, web("min = 1", fmt.Sprint("max = ", most)))
 			s.config.Interval = 15 * time.Second
-			s.giveEveryNodeLogs()
+			s.everyServerHas("logs")
 			m := s.servers(1)[0]
 			s.Nomad.Submit(Job{Name: "vector", Type: fleet.System, CPU: 100, Volume: "logs"})
 			s.Nomad.Submit(Job{Name: "shop", Count: 1, CPU: 100})
@@ -235,7 +235,7 @@ func TestAVolumeOnEveryServerBlocksNoRollShrinkOrRepair(t *testing.T) {
 		t.Run(upset, func(t *testing.T) {
 			s := given(t, web(halfHourHold, onChange, balanced), managed)
 			s.config.Interval = 15 * time.Second
-			s.giveEveryNodeLogs()
+			s.everyServerHas("logs")
 			old := s.proven(5)
 			s.Nomad.Submit(Job{Name: "vector", Type: fleet.System, CPU: 100, Volume: "logs", NoDeployments: true, Shutdown: 5 * time.Second})
 			s.Nomad.Submit(Job{Name: "ingress", Type: fleet.System, CPU: 100, Port: 443})
@@ -261,15 +261,4 @@ func TestAVolumeOnEveryServerBlocksNoRollShrinkOrRepair(t *testing.T) {
 			s.wantNumber("shop", s.Nomad.Serving("shop"), 6)
 		})
 	}
-}
-
-// giveEveryNodeLogs is user data that declares the host volume logs.
-func (s *scenario) giveEveryNodeLogs() {
-	s.every(5*time.Second, func() {
-		for _, n := range s.Nomad.nodes {
-			if len(n.traits.HostVolumes) == 0 {
-				n.AddVolume("logs", false)
-			}
-		}
-	})
 }

@@ -203,7 +203,7 @@ func TestAVolumeThatOnlyOneServerLacksBlocksNoShrink(t *testing.T) {
 	own := s.servers(1)[0]
 	own.Node.AddVolume("other", false)
 	s.runOn(own)
-	s.giveEveryNodeLogs()
+	s.Nomad.Volumes = []fleet.HostVolume{{Name: "logs"}}
 	s.Nomad.Submit(Job{Name: "vector", Type: fleet.System, CPU: 100, Volume: "logs"})
 	s.proven(8)
 	s.run(2 * time.Hour)

@@ -39,7 +39,7 @@ func (g *Group) Clone(now time.Time) *Group {
 	}
 	clone.Refusals, clone.FailedJoins = slices.Clone(clone.Refusals), slices.Clone(clone.FailedJoins)
 	clone.Templates, clone.Datacenters = maps.Clone(clone.Templates), maps.Clone(clone.Datacenters)
-	clone.Drivers, clone.Sizes = maps.Clone(clone.Drivers), maps.Clone(clone.Sizes)
+	clone.Drivers, clone.Sizes, clone.Volumes = maps.Clone(clone.Drivers), maps.Clone(clone.Sizes), maps.Clone(clone.Volumes)
 	return &clone
 }
 
@@ -80,7 +80,7 @@ func (g *Group) Refused(choice fleet.Choice, err error, belated bool, now time.T
 			g.Buying = Backoff{} // the credentials have got this far
 		}
 		g.DropRefusals(func(r Refusal) bool { return r.Choice == choice })
-		g.Refusals = append(g.Refusals, Refusal{Choice: choice, Kind: kind, Error: err.Error(), At: now, Belated: belated})
+		g.Refusals = append(g.Refusals, Refusal{Choice: choice, Kind: kind, Error: err.Error(), At: now, Belated: belated, Full: fleet.IsFull(err)})
 	}
 }
 

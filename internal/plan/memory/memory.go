@@ -102,7 +102,7 @@ type Group struct {
 	Drivers map[string]time.Time `json:"drivers,omitempty"`
 	// Sizes has when an allocation of so many MB last ran.
 	Sizes map[int]time.Time `json:"sizes,omitempty"`
-	// Volumes has what is known of each static host volume on its servers. Each evaluation makes it anew.
+	// Volumes has what is known of each static host volume on its servers.
 	Volumes map[string]VolumeOrigin `json:"volumes,omitempty"`
 
 	// Outage is since when too many servers are lost, and ChecksFailing since when all members of a balancer fail.
@@ -209,6 +209,8 @@ type Refusal struct {
 	At    time.Time       `json:"at"`
 	// Belated says that the create was accepted first, so only a server that runs shows that the choice works again.
 	Belated bool `json:"belated,omitempty"`
+	// Full says that the cause is a limit of the group's own, such as its placement group.
+	Full bool `json:"full,omitempty"`
 }
 
 // FailedJoin is a new server that broke.

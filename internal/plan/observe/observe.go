@@ -66,6 +66,7 @@ func observeGroup(g *state.Group, last memory.Read, stopped stoppedAllocs) {
 		watchSystemJobs(g, s)
 		watchBatch(g, s, stopped[s.Node])
 		watchProtection(g, s)
+		listVolumes(g, s)
 		observeServer(g, s)
 	}
 	watchVolumes(g)

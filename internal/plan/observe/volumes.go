@@ -2,9 +2,9 @@ package observe
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"autoscaled/internal/fleet"
 	"autoscaled/internal/plan/memory"
@@ -26,22 +26,41 @@ type volumes struct {
 	listed []*fleet.TaskGroup
 }
 
+// listVolumes notes the server's static volumes, and whether each has come with its node or appeared since. It runs before the node is remembered.
+func listVolumes(g *state.Group, s *state.Server) {
+	if s.Node == nil {
+		return
+	}
+	m, last := s.Memory, s.Memory.Static
+	m.Static = nil
+	for _, volume := range s.Node.HostVolumes {
+		if volume.ReadOnly || slices.Contains(s.Node.DynamicVolumes, volume.Name) {
+			continue
+		}
+		m.Static = append(m.Static, volume.Name)
+		origin := g.Memory.Volumes[volume.Name]
+		switch {
+		case m.Node == "" && (m.IsNew() || g.Memory.Create(s.Name) != nil):
+			origin.Came = state.Later(origin.Came, s.Created)
+		case m.Node != "" && !slices.Contains(last, volume.Name) && !g.Memory.Watched.IsZero(): // an earlier release stored no list
+			origin.Lacked = state.Later(origin.Lacked, s.Created)
+		}
+		memory.Put(&g.Memory.Volumes, volume.Name, origin)
+	}
+}
+
 // watchVolumes notes for each server a host volume whose data would go with it.
 func watchVolumes(g *state.Group) {
 	v := volumes{Group: g, having: map[string]int{}}
 	for _, s := range g.Servers {
-		if s.Node == nil {
-			continue
-		}
-		v.nodes, s.Memory.Static = v.nodes+1, nil
-		for _, volume := range s.Node.HostVolumes {
-			if !volume.ReadOnly && !slices.Contains(s.Node.DynamicVolumes, volume.Name) {
-				s.Memory.Static = append(s.Memory.Static, volume.Name)
-				v.having[volume.Name]++
+		if s.Node != nil {
+			v.nodes++
+			for _, name := range s.Memory.Static {
+				v.having[name]++
 			}
 		}
 	}
-	v.traceOrigins()
+	traceOrigins(g)
 	for _, s := range g.Servers {
 		m, static := s.Memory, ""
 		if g.State.Nomad.Cluster != nil {
@@ -60,33 +79,36 @@ func watchVolumes(g *state.Group) {
 	}
 }
 
-// traceOrigins learns which volumes new servers come with, since all may have one only because the others have left.
-func (v *volumes) traceOrigins() {
-	origins := map[string]memory.VolumeOrigin{}
-	for _, s := range v.Servers {
-		justJoined := s.Node != nil && s.Memory.IsNew() && v.Now.Sub(state.Later(s.Created, s.Node.Registered)) <= max(v.Warmup, time.Minute)
-		for _, name := range s.Memory.Static {
-			last, known := v.Memory.Volumes[name]
-			origin := cmp.Or(origins[name], last)
-			if justJoined {
-				origin.Came = state.Later(origin.Came, s.Created)
-			} else if !known && !v.Memory.Watched.IsZero() {
-				origin.Lacked = state.Later(origin.Lacked, s.Created) // until now
-			}
-			origins[name] = origin
-		}
-	}
-	if v.Memory.Volumes = nil; len(origins) == 0 {
+// traceOrigins notes the servers that lack a volume, since all may later have it only because those have left.
+func traceOrigins(g *state.Group) {
+	if len(g.Memory.Volumes) == 0 {
 		return
 	}
-	// A replacement that lacks one is undone, and says nothing of the old servers.
-	witnesses := slices.DeleteFunc(slices.Clone(v.Servers), func(s *state.Server) bool { return s.Node == nil || v.Memory.Servers[s.Marks.Replaces] != nil })
-	slices.SortFunc(witnesses, func(a, b *state.Server) int { return b.Created.Compare(a.Created) })
-	for name, origin := range origins {
-		if i := slices.IndexFunc(witnesses, func(s *state.Server) bool { return !slices.Contains(s.Memory.Static, name) }); i >= 0 {
-			origin.Lacked = state.Later(origin.Lacked, witnesses[i].Created)
+	servers := slices.SortedFunc(slices.Values(g.Servers), func(a, b *state.Server) int { return b.Created.Compare(a.Created) })
+	oldest, data := map[string]*state.Server{}, map[string]bool{}
+	for _, s := range servers {
+		for _, name := range s.Memory.Static {
+			oldest[name] = s
 		}
-		memory.Put(&v.Memory.Volumes, name, origin)
+		for _, digest := range s.Memory.Data {
+			data[digest] = true
+		}
+	}
+	maps.DeleteFunc(g.Memory.Volumes, func(name string, _ memory.VolumeOrigin) bool { return oldest[name] == nil })
+	// A replacement that lacks one is undone, and says nothing of the old servers.
+	servers = slices.DeleteFunc(servers, func(s *state.Server) bool { return s.Node == nil || g.Memory.Servers[s.Marks.Replaces] != nil })
+	for name, origin := range g.Memory.Volumes {
+		first := oldest[name]
+		if i := slices.IndexFunc(servers, func(s *state.Server) bool { return !slices.Contains(s.Memory.Static, name) }); i >= 0 {
+			// New settings may have brought it.
+			if s := servers[i]; s.Adopted() || s.Marks.Spec == first.Marks.Spec || s.Created.After(first.Created) {
+				origin.Lacked = state.Later(origin.Lacked, s.Created)
+			}
+		}
+		if origin == (memory.VolumeOrigin{}) && data[digestOf(name)] {
+			origin.Lacked = first.Created // only the labels tell a new leader
+		}
+		g.Memory.Volumes[name] = origin
 	}
 }
 

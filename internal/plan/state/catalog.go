@@ -98,7 +98,7 @@ func (g *Group) datacenterIn(location string) string {
 func (g *Group) Scarce(choice fleet.Choice, within time.Duration) bool {
 	return g.Account.Catalog.Offers[choice].Scarce || slices.ContainsFunc(g.State.Groups, func(other *Group) bool {
 		return other.Cloud == g.Cloud && slices.ContainsFunc(other.Memory.Refusals, func(r memory.Refusal) bool {
-			return r.Choice == choice && r.Kind == fleet.OutOfStock && g.Now.Sub(r.At) < within
+			return r.Choice == choice && r.Kind == fleet.OutOfStock && !r.Full && g.Now.Sub(r.At) < within
 		})
 	})
 }
