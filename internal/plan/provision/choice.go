@@ -133,10 +133,12 @@ func (b *buyer) explainNoChoice() {
 		if !strings.Contains(cause, r.String()) {
 			cause = r.String() + ": " + cause
 		}
-		switch r.Kind {
-		case fleet.OutOfStock:
+		switch {
+		case r.Kind == fleet.OutOfStock && r.Full:
+			b.Block(status.LimitStock, "the cloud has no room for another server of this group ("+cause+")", retry)
+		case r.Kind == fleet.OutOfStock:
 			b.Block(status.LimitStock, b.soldOut()+" out of stock ("+r.Error+")", retry)
-		case fleet.OverQuota:
+		case r.Kind == fleet.OverQuota:
 			b.Block(status.LimitQuota, "the account's quota is used up ("+cause+")", retry)
 		default:
 			b.Block("", "the cloud refuses the create request ("+cause+")", retry)
