@@ -205,14 +205,47 @@ func TestABrokenServerIsKeptForAVolumeWhichAllThatAreLeftHave(t *testing.T) {
 	s.wantNumber("servers with data", kept(db), 2)
 }
 
-func TestAVolumeCountsNoLongerOnceANewServerComesWithIt(t *testing.T) {
-	s, _ := twoDatabases(t)
+func TestDataIsKeptAfterNewServersComeWithAVolumeOfItsName(t *testing.T) {
+	s, db := twoDatabases(t)
 	s.everyServerHas("data")
-	s.load(3)
+	s.load(4)
 	s.run(20 * time.Minute)
 	s.load(1)
 	s.run(3 * time.Hour)
-	s.wantServers(1)
+	s.wantServers(2)
+	s.wantNumber("servers with data", kept(db), 2)
+}
+
+func TestOneNewServerThatLacksAVolumeDoesNotMakeDataOfIt(t *testing.T) {
+	s := given(t, web(onChange))
+	s.everyServerHas("cache")
+	old := s.settled(3)
+	s.Nomad.Submit(Job{Name: "shop", Count: 3, CPU: 100, Volume: "cache", DistinctHosts: true})
+	s.cloud.OnCreate = func(m *Machine) { m.NoVolumes = true }
+	s.load(4)
+	s.run(time.Hour)
+	s.cloud.OnCreate = nil
+	s.load(3)
+	s.run(time.Hour)
+	s.reload(web(onChange, newImage))
+	s.run(2 * time.Hour)
+	s.wantNumber("old servers", kept(old), 0)
+}
+
+func TestADatabaseIsKeptThatWasSetUpWhileTheDaemonWasStopped(t *testing.T) {
+	s, db := twoDatabases(t)
+	s.load(3)
+	s.within(time.Minute, "a server is bought", func() bool { return len(s.bought()) > 0 })
+	s.runner.Kill()
+	s.runner.Run(6 * time.Minute)
+	third := s.bought()[0]
+	third.Node.AddVolume("data", false)
+	s.place(third, Job{Name: "db2", CPU: 100, Volume: "data"})
+	s.restart()
+	s.run(time.Hour)
+	s.load(1)
+	s.run(2 * time.Hour)
+	s.wantNumber("servers with data", kept(append(db, third)), 3)
 }
 
 func TestABrokenServerWithAVolumeThatAllHaveMakesRoomUnderACap(t *testing.T) {

@@ -287,7 +287,7 @@ type Purge struct {
 	Retry   Backoff `json:"retry,omitzero"`
 }
 
-// VolumeOrigin has when the newest server was created that came with a host volume, and the newest that lacked it.
+// VolumeOrigin has when the newest server was created that came with a host volume, and when one was last known to lack it.
 type VolumeOrigin struct {
 	Came   time.Time `json:"came,omitzero"`
 	Lacked time.Time `json:"lacked,omitzero"`

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"autoscaled/internal/fleet"
 	"autoscaled/internal/plan/memory"
@@ -12,7 +13,7 @@ import (
 )
 
 // A static host volume that new servers come with is taken for a cache. One that was added to some holds data once a job has
-// written to it. That is noted on the server, so it stays true whatever becomes of its peers, its node or this process.
+// written to it. That is noted on the server for good, so it stays true whatever becomes of its peers, its node or this process.
 
 // mostData is as many digests as fit in a label.
 const mostData = 10
@@ -33,6 +34,9 @@ func listVolumes(g *state.Group, s *state.Server) {
 	}
 	m, last := s.Memory, s.Memory.Static
 	m.Static = nil
+	// A later first sight proves nothing, since someone may have been at work on it.
+	justJoined := m.Node == "" && g.Now.Sub(s.Created) < g.JoinTimeout &&
+		g.Now.Sub(state.Later(s.Created, s.Node.Registered)) <= max(g.State.Config.Interval, time.Minute)
 	for _, volume := range s.Node.HostVolumes {
 		if volume.ReadOnly || slices.Contains(s.Node.DynamicVolumes, volume.Name) {
 			continue
@@ -40,10 +44,10 @@ func listVolumes(g *state.Group, s *state.Server) {
 		m.Static = append(m.Static, volume.Name)
 		origin := g.Memory.Volumes[volume.Name]
 		switch {
-		case m.Node == "" && (m.IsNew() || g.Memory.Create(s.Name) != nil):
+		case justJoined:
 			origin.Came = state.Later(origin.Came, s.Created)
 		case m.Node != "" && !slices.Contains(last, volume.Name) && !g.Memory.Watched.IsZero(): // an earlier release stored no list
-			origin.Lacked = state.Later(origin.Lacked, s.Created)
+			origin.Lacked = g.Now
 		}
 		memory.Put(&g.Memory.Volumes, volume.Name, origin)
 	}
@@ -98,6 +102,9 @@ func traceOrigins(g *state.Group) {
 	// A replacement that lacks one is undone, and says nothing of the old servers.
 	servers = slices.DeleteFunc(servers, func(s *state.Server) bool { return s.Node == nil || g.Memory.Servers[s.Marks.Replaces] != nil })
 	for name, origin := range g.Memory.Volumes {
+		if !origin.Came.IsZero() {
+			continue // so one that lacks it has a flaw, or other settings
+		}
 		first := oldest[name]
 		if i := slices.IndexFunc(servers, func(s *state.Server) bool { return !slices.Contains(s.Memory.Static, name) }); i >= 0 {
 			// New settings may have brought it.
@@ -105,21 +112,18 @@ func traceOrigins(g *state.Group) {
 				origin.Lacked = state.Later(origin.Lacked, s.Created)
 			}
 		}
-		if origin == (memory.VolumeOrigin{}) && data[digestOf(name)] {
+		if origin.Lacked.IsZero() && data[digestOf(name)] {
 			origin.Lacked = first.Created // only the labels tell a new leader
 		}
 		g.Memory.Volumes[name] = origin
 	}
 }
 
-// weigh returns why a job cannot do without a volume that the server's node has, and keeps the server's Data up to date.
+// weigh returns why a job cannot do without a volume that the server's node has, and adds to the server's Data.
 func (v *volumes) weigh(s *state.Server) (why string) {
 	m, own := s.Memory, state.Rank(s.Node != nil)
 	for _, name := range m.Static {
 		peers, having, origin := v.nodes-own, v.having[name]-own, v.Memory.Volumes[name]
-		if having >= peers && !origin.Came.IsZero() && !origin.Added() && len(m.Data) > 0 {
-			m.Data = slices.DeleteFunc(slices.Clone(m.Data), func(digest string) bool { return digest == digestOf(name) })
-		}
 		if having >= max(peers, 1) && !origin.Added() {
 			continue
 		}
@@ -130,8 +134,7 @@ func (v *volumes) weigh(s *state.Server) (why string) {
 				continue
 			}
 			use := v.use(s, job, name)
-			added := origin.Added() || len(v.Servers) == 1 && origin.Came.IsZero()
-			if use != "" && added && s.Node.Runs(job.Key) && len(m.Data) < mostData && !slices.Contains(m.Data, digestOf(name)) {
+			if use != "" && origin.Added() && s.Node.Runs(job.Key) && len(m.Data) < mostData && !slices.Contains(m.Data, digestOf(name)) {
 				m.Data = append(slices.Clone(m.Data), digestOf(name))
 			}
 			why = cmp.Or(why, use)
