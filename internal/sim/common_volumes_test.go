@@ -276,17 +276,27 @@ func TestABrokenServerWithAVolumeThatAllHaveGoesThoughNomadCollectsItsNode(t *te
 	s.want(!servers[0].Exists(), "the broken server has gone"+s.standing())
 }
 
-func TestFailedNewServersAreDeletedThoughAJobWaitsForAVolumeThatAllHave(t *testing.T) {
-	s := given(t, "max_servers = 5", web())
-	s.servers(2)
-	s.everyServerHas("cache")
-	s.Nomad.Submit(Job{Name: "shop", Count: 3, CPU: 100, Volume: "cache", DistinctHosts: true})
-	s.cloud.OnCreate = func(m *Machine) { m.JoinsIneligible = true }
-	s.load(3)
-	s.run(2 * time.Hour)
-	s.cloud.OnCreate = nil
-	s.run(12 * time.Hour)
-	s.wantNumber("allocations of shop", s.servingShop(), 3)
+func TestFailedNewServersAreDeletedThoughAJobWaitsForTheirVolume(t *testing.T) {
+	withAndWithout(t, "on the old ones too", func(t *testing.T, common bool) {
+		s := given(t, "max_servers = 5", web())
+		old := s.servers(2)
+		s.Nomad.Volumes = []fleet.HostVolume{{Name: "cache"}}
+		want := 1
+		if common {
+			for _, m := range old {
+				m.Node.AddVolume("cache", false)
+			}
+			want = 3
+		}
+		s.Nomad.Submit(Job{Name: "shop", Count: want, CPU: 100, Volume: "cache", DistinctHosts: true})
+		s.cloud.OnCreate = func(m *Machine) { m.JoinsIneligible = true }
+		s.load(3)
+		s.run(2 * time.Hour)
+		s.cloud.OnCreate = nil
+		s.run(6 * time.Hour)
+		s.wantNumber("allocations of shop", s.servingShop(), want)
+		s.wantServers(3)
+	})
 }
 
 func TestAShrinkKeepsDatabasesWhoseVolumeWasAddedToAllServersAtOnce(t *testing.T) {

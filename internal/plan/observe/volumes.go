@@ -168,6 +168,7 @@ func (v *volumes) holds(s *state.Server) string {
 // use says how the job depends on the server's volume of that name, if it does.
 func (v *volumes) use(s *state.Server, job *fleet.TaskGroup, name string) string {
 	switch {
+	case s.NeverJoined(): // nothing has run on it
 	case job.Type == fleet.System && !s.Memory.IsNew() && slices.ContainsFunc(s.Memory.Static, job.WritesTo):
 		return "host volume " + name + ", which the system job " + job.Key.String() + " writes to"
 	case job.Type.Moves() && s.Node.Runs(job.Key):
