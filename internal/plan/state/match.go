@@ -47,8 +47,10 @@ func (s *Server) Disowns(node *fleet.Node) bool {
 // likelier reports whether a is more likely than b to be the node on which the server runs now.
 func (s *Server) likelier(a, b *fleet.Node) bool {
 	signs := func(node *fleet.Node) []int {
-		live := node.Status != fleet.NodeDown
-		return []int{Rank(live), Rank(slices.ContainsFunc(node.Addresses, s.HasAddress)), Rank(live && s.Marked() && !node.Eligible)}
+		live, addressed := node.Status != fleet.NodeDown, slices.ContainsFunc(node.Addresses, s.HasAddress)
+		// If nothing tells which of two down nodes is its own, a cordon on either keeps it.
+		cordoned := !live && !addressed && !node.Eligible && (node.Drain == nil || node.Drain.Mark.Owner == "")
+		return []int{Rank(live), Rank(addressed), Rank(live && s.Marked() && !node.Eligible), Rank(cordoned)}
 	}
 	return cmp.Or(slices.Compare(signs(a), signs(b)), a.Registered.Compare(b.Registered)) > 0
 }

@@ -14,6 +14,10 @@ func TestMatchPicksTheNodeOnWhichAServerRunsNow(t *testing.T) {
 	node := func(status fleet.NodeStatus, registered int64, addresses []netip.Addr) *fleet.Node {
 		return &fleet.Node{ServerName: "web-1", Status: status, Eligible: true, Registered: time.Unix(registered, 0), Addresses: addresses}
 	}
+	cordoned := func(n *fleet.Node) *fleet.Node {
+		n.Eligible = false
+		return n
+	}
 	for name, c := range map[string]struct {
 		want, other *fleet.Node
 		twin        bool
@@ -21,6 +25,8 @@ func TestMatchPicksTheNodeOnWhichAServerRunsNow(t *testing.T) {
 		"a reinstall left a down node": {node(fleet.NodeReady, 1, nil), node(fleet.NodeDown, 2, address), false},
 		"both are down":                {node(fleet.NodeDown, 2, nil), node(fleet.NodeDown, 1, nil), false},
 		"so is a deleted duplicate's":  {node(fleet.NodeDown, 1, address), node(fleet.NodeDown, 2, nil), false},
+		"either may have the cordon":   {cordoned(node(fleet.NodeDown, 1, nil)), node(fleet.NodeDown, 2, nil), false},
+		"a reinstall left a cordon":    {node(fleet.NodeDown, 2, address), cordoned(node(fleet.NodeDown, 1, address)), false},
 		"two live ones claim to be it": {node(fleet.NodeReady, 1, address), node(fleet.NodeReady, 2, nil), true},
 		"one of those is disconnected": {node(fleet.NodeReady, 2, nil), node(fleet.NodeDisconnected, 1, nil), true},
 	} {
