@@ -28,7 +28,7 @@ const (
 	LabelReplaces = "autoscaled/replaces"
 	// LabelCheaper says that its only reason to replace that one is its price.
 	LabelCheaper = "autoscaled/cheaper"
-	// LabelAlarms, on one server of a group, repeats what blocks its removals and must outlive the state folder.
+	// LabelAlarms, on two servers of a group, repeats what blocks its removals and must outlive the state folder.
 	LabelAlarms = "autoscaled/alarms"
 	// LabelCrashed is the Stamp of when a server was blamed for crashes, until that is over or an operator has run retry.
 	LabelCrashed = "autoscaled/crashed"
